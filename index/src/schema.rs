@@ -30,6 +30,10 @@ pub enum Class {
 impl Class {
     pub const ALL: [Self; 2] = [Self::Prose, Self::Output];
 
+    pub fn may_hold(self, kind: Kind) -> bool {
+        kind == Kind::Meta || matches!(kind, Kind::ToolCall | Kind::ToolResult) == (self == Self::Output)
+    }
+
     fn of(document: &Document) -> Self {
         match (document.kind, document.label) {
             (Kind::ToolCall | Kind::ToolResult, _) => Self::Output,
@@ -67,6 +71,9 @@ impl Tag<'_> {
         tantivy::Term::from_field_text(FIELDS.tags, &self.text())
     }
 }
+
+/// Above every value of [`traits`].
+pub const TRAITS: usize = Harness::ALL.len() << 7;
 
 /// Kind, role and harness as one small number.
 pub fn traits(kind: Kind, role: Role, harness: Harness) -> usize {

@@ -105,12 +105,17 @@ impl<'a> Collector<'a> {
         self.floor.is_some()
     }
 
+    /// What a row of `band` must score to have a chance of the page.
     #[inline]
-    pub fn has_room(&self, band: Band, score: f32) -> bool {
-        self.floor.as_ref().is_none_or(|floor| band > floor.band || (band == floor.band && score >= floor.score))
+    pub fn least_score(&self, band: Band) -> f32 {
+        match &self.floor {
+            Some(floor) if band == floor.band => floor.score,
+            Some(floor) if band < floor.band => f32::INFINITY,
+            _ => f32::NEG_INFINITY,
+        }
     }
 
-    /// The same, where rows are sorted by time.
+    /// Whether a row has a chance of a page that is sorted by time.
     #[inline]
     pub fn has_room_at(&self, time: i64) -> bool {
         self.floor.as_ref().is_none_or(|floor| time >= floor.time)
@@ -165,7 +170,7 @@ impl<'a> Collector<'a> {
         let mut oldest = (candidate.time, candidate.id);
         for segment in self.segments {
             let Some(mut rows) = segment.rows_with(&term)? else { continue };
-            let mut tags = self.filter.tag_cursor(segment, None)?;
+            let mut tags = self.filter.tag_cursor(segment)?;
             while rows.doc() != TERMINATED {
                 let doc = rows.doc();
                 if tags.lower_bound(doc) == doc && self.filter.allows(segment, doc) {

@@ -8,7 +8,8 @@ use super::Segment;
 use super::filter::RowFilter;
 use super::plan::Plan;
 use super::scan::{Pass, Scan};
-use crate::schema::{self, Class};
+use super::terms::Terms;
+use crate::schema::{self, Class, TRAITS};
 use crate::{Error, Filter, Query};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,24 +27,23 @@ pub fn count(segments: &[Segment], query: &Query, filter: &Filter, any_term: boo
     }
     let (filter, plan) = (RowFilter::new(filter, segments), Plan::new(query, segments)?);
     let pass = if any_term && plan.has_partial_matches() { Pass::AnyTerm } else { Pass::AllTerms };
-    let mut rows: HashMap<(u64, u64), u64> = HashMap::new();
+    let mut by_place: HashMap<u64, Vec<u32>> = HashMap::new();
     for (number, segment) in segments.iter().enumerate().filter(|(_, segment)| filter.may_allow(segment)) {
         for class in Class::ALL {
-            let Some(scan) = Scan::open(&plan, &filter, segment, number, class, pass)? else { continue };
-            scan.visit(|doc| *rows.entry((segment.place.get_val(doc), segment.traits.get_val(doc))).or_default() += 1);
+            let Some(scan) = Scan::open(Terms::new(&plan, segment, number, class), &filter, pass)? else { continue };
+            filter.each_allowed(segment, &scan.into_matches()?, |place, rows| {
+                let by_traits = by_place.entry(place).or_insert_with(|| vec![0; TRAITS]);
+                rows.iter().for_each(|&(_, traits)| by_traits[traits] += 1);
+            });
         }
     }
 
-    let mut meanings = HashMap::new();
-    for &harness in Harness::ALL {
-        for &kind in Kind::ALL {
-            meanings
-                .extend(Role::ALL.iter().map(|&role| (schema::traits(kind, role, harness) as u64, (harness, kind))));
+    let mut counts = Vec::new();
+    for (place, by_traits) in by_place {
+        for (&harness, &kind) in Harness::ALL.iter().flat_map(|it| Kind::ALL.iter().map(move |kind| (it, kind))) {
+            let rows = Role::ALL.iter().map(|&role| u64::from(by_traits[schema::traits(kind, role, harness)])).sum();
+            counts.extend((rows > 0).then_some(Count { place: place as u32, harness, kind, rows }));
         }
     }
-    let decode = |((place, traits), rows)| {
-        let &(harness, kind) = meanings.get(&traits)?;
-        Some(Count { place: u32::try_from(place).ok()?, harness, kind, rows })
-    };
-    Ok(rows.into_iter().filter_map(decode).collect())
+    Ok(counts)
 }

@@ -1,9 +1,9 @@
 //! The postings of a query's terms in one segment. They only move forward, so rows must be asked about in order.
 
 use tantivy::postings::{Postings, SegmentPostings};
-use tantivy::{DocId, DocSet, TERMINATED};
+use tantivy::{DocId, DocSet};
 
-use super::plan::Spellings;
+use crate::Query;
 use crate::query::{TermId, Unit};
 
 /// The first row at or after `doc`.
@@ -15,28 +15,18 @@ pub fn seek(postings: &mut SegmentPostings, doc: DocId) -> DocId {
 
 pub struct Cursors {
     postings: Vec<Option<Box<SegmentPostings>>>,
-    positions: Vec<u32>,
+    /// Room for [`Cursors::has_phrase`], which may be asked about a hundred thousand rows.
+    buffers: [Vec<u32>; 5],
 }
 
 impl Cursors {
     /// `postings` is indexed by term, with None for a term that no row has.
     pub fn new(postings: Vec<Option<Box<SegmentPostings>>>) -> Self {
-        Self { postings, positions: Vec::new() }
-    }
-
-    #[inline]
-    pub fn seek(&mut self, term: TermId, doc: DocId) -> DocId {
-        self.postings[term].as_mut().map_or(TERMINATED, |postings| seek(postings, doc))
-    }
-
-    #[inline]
-    pub fn frequency(&mut self, term: TermId, doc: DocId) -> u32 {
-        let Some(postings) = &mut self.postings[term] else { return 0 };
-        if seek(postings, doc) == doc { postings.term_freq() } else { 0 }
+        Self { postings, buffers: Default::default() }
     }
 
     pub fn has(&mut self, term: TermId, doc: DocId) -> bool {
-        self.seek(term, doc) == doc
+        self.postings[term].as_mut().is_some_and(|postings| seek(postings, doc) == doc)
     }
 
     pub fn has_all(&mut self, terms: &[TermId], doc: DocId) -> bool {
@@ -47,75 +37,67 @@ impl Cursors {
         terms.iter().any(|&term| self.has(term, doc))
     }
 
-    /// `doc` if it holds all `units`, or else a later row before which none does.
-    #[inline]
-    pub fn lower_bound(&mut self, units: &[Spellings], doc: DocId) -> DocId {
-        for spellings in units {
-            let mut next = TERMINATED;
-            for terms in spellings {
-                next = next.min(terms.iter().map(|&term| self.seek(term, doc)).find(|&at| at > doc).unwrap_or(doc));
-                if next == doc {
-                    break;
-                }
-            }
-            if next > doc {
-                return next;
-            }
-        }
-        doc
+    pub fn obeys_operators(&mut self, query: &Query, doc: DocId) -> bool {
+        query.required.iter().all(|units| self.has_phrase(&query.units[units.clone()], doc, true))
+            && !query.excluded.iter().any(|units| self.has_phrase(units, doc, true))
     }
 
     /// Whether the row has `units` side by side and in order.
     ///
     /// With `trust_grams`, a run that the dictionary split differently in this row counts wherever its grams are.
     pub fn has_phrase(&mut self, units: &[Unit], doc: DocId, trust_grams: bool) -> bool {
-        // The positions at which the phrase may go on. None stands for anywhere.
-        let mut next: Option<Vec<u32>> = None;
-        for unit in units {
+        let [mut next, mut ends, mut spare @ ..] = std::mem::take(&mut self.buffers);
+        // The phrase may go on at the positions in `next`, or anywhere while that is empty.
+        next.clear();
+        let is_found = units.iter().all(|unit| {
             let has_words = self.has_all(&unit.words, doc);
             if !has_words && trust_grams && self.has_all(&unit.grams, doc) {
-                next = None;
-                continue;
+                next.clear();
+                return true;
             }
             if units.len() == 1 && (self.has_any(&unit.wholes, doc) || (has_words && unit.words.len() == 1)) {
                 return true;
             }
-            let mut ends = if has_words { self.follow(&unit.words, next.as_deref(), doc) } else { Vec::new() };
+            ends.clear();
+            if has_words {
+                ends.extend_from_slice(self.follow(&unit.words, &next, doc, &mut spare));
+            }
             for &whole in &unit.wholes {
-                ends.extend(self.follow(&[whole], next.as_deref(), doc));
+                ends.extend_from_slice(self.follow(&[whole], &next, doc, &mut spare));
                 ends.sort_unstable();
             }
-            if ends.is_empty() {
-                return false;
-            }
-            next = Some(ends);
-        }
-        true
+            std::mem::swap(&mut next, &mut ends);
+            !next.is_empty()
+        });
+        let [positions, allowed, reached] = spare;
+        self.buffers = [next, ends, positions, allowed, reached];
+        is_found
     }
 
-    /// The positions just past each run of `terms` that begins at one of `starts`.
-    fn follow(&mut self, terms: &[TermId], starts: Option<&[u32]>, doc: DocId) -> Vec<u32> {
-        let mut ends: Option<Vec<u32>> = None;
+    /// The positions just past each run of `terms` that begins at one of `starts`, or anywhere if there are none.
+    fn follow<'a>(&mut self, terms: &[TermId], starts: &[u32], doc: DocId, spare: &'a mut [Vec<u32>; 3]) -> &'a [u32] {
+        let [positions, ends, reached] = spare;
+        ends.clear();
         for &term in terms {
-            let Some(postings) = &mut self.postings[term] else { return Vec::new() };
+            let Some(postings) = &mut self.postings[term] else { return &[] };
             if seek(postings, doc) != doc {
-                return Vec::new();
+                return &[];
             }
-            postings.positions(&mut self.positions);
-            let allowed = ends.as_deref().or(starts);
-            let mut reached = Vec::new();
-            for &position in &self.positions {
+            postings.positions(positions);
+            let allowed = if ends.is_empty() { starts } else { &ends[..] };
+            reached.clear();
+            for &position in positions.iter() {
                 // A word such as `GitHub` stands at two positions in a row.
                 let goes_on = reached.last() == Some(&position);
-                if goes_on || allowed.is_none_or(|allowed| allowed.binary_search(&position).is_ok()) {
+                if goes_on || allowed.is_empty() || allowed.binary_search(&position).is_ok() {
                     reached.push(position + 1);
                 }
             }
             if reached.is_empty() {
-                return reached;
+                return &[];
             }
-            ends = Some(reached);
+            std::mem::swap(ends, reached);
         }
-        ends.unwrap_or_default()
+        ends
     }
 }

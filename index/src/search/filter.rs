@@ -16,6 +16,7 @@ use crate::{Error, Filter};
 
 /// Up to this many sessions are followed through their postings, which skips all other rows.
 const MAX_SESSIONS_TO_FOLLOW: usize = 16;
+const BULK_ROWS: usize = 512;
 
 pub struct RowFilter<'a> {
     places: Vec<bool>,
@@ -24,6 +25,8 @@ pub struct RowFilter<'a> {
     sessions: Option<&'a HashSet<Key>>,
     /// A row needs one term of each list.
     tags: Vec<Vec<Term>>,
+    classes: Vec<Class>,
+    is_narrow: bool,
 }
 
 impl<'a> RowFilter<'a> {
@@ -60,7 +63,19 @@ impl<'a> RowFilter<'a> {
 
         let since = filter.since.map_or(i64::MIN, Timestamp::as_microsecond);
         let until = filter.until.map_or(i64::MAX, Timestamp::as_microsecond);
-        Self { places, traits, times: since..until, sessions: filter.sessions.as_ref(), tags }
+        let kinds = or_all(&filter.kinds, Kind::ALL);
+        let classes = Class::ALL.into_iter().filter(|class| kinds.iter().any(|&kind| class.may_hold(kind))).collect();
+        let is_narrow = (used_places().count() as u64) < last_used / 4 || filter.sessions.is_some();
+        Self { places, traits, times: since..until, sessions: filter.sessions.as_ref(), tags, classes, is_narrow }
+    }
+
+    /// Whether it likely drops most rows.
+    pub fn is_narrow(&self) -> bool {
+        self.is_narrow
+    }
+
+    pub fn may_allow_class(&self, class: Class) -> bool {
+        self.classes.contains(&class)
     }
 
     pub fn may_allow(&self, segment: &Segment) -> bool {
@@ -68,20 +83,51 @@ impl<'a> RowFilter<'a> {
     }
 
     /// Checks all but the tags, which [`TagCursor`] follows.
+    #[inline]
     pub fn allows(&self, segment: &Segment, doc: DocId) -> bool {
-        let is_set = |flags: &[bool], number: u64| flags.get(number as usize) == Some(&true);
         is_set(&self.places, segment.place.get_val(doc))
             && is_set(&self.traits, segment.traits.get_val(doc))
-            && self.times.contains(&segment.time.get_val(doc))
+            && self.allows_otherwise(segment, doc)
+    }
+
+    fn allows_otherwise(&self, segment: &Segment, doc: DocId) -> bool {
+        self.times.contains(&segment.time.get_val(doc))
             && self.sessions.is_none_or(|sessions| sessions.contains(&Key(segment.session.get_val(doc))))
             && !segment.reader.is_deleted(doc)
     }
 
-    pub fn tag_cursor(&self, segment: &Segment, class: Option<Class>) -> Result<TagCursor, Error> {
-        let class = class.map(|class| vec![Tag::Class(class).term()]);
-        let open = |terms: &Vec<Term>| terms.iter().filter_map(|term| segment.rows_with(term).transpose()).collect();
-        Ok(TagCursor(self.tags.iter().chain(&class).map(open).collect::<Result<_, Error>>()?))
+    /// [`allows`](Self::allows) for many rows. Gives `each` runs of rows of one place, with their traits.
+    pub fn each_allowed(&self, segment: &Segment, docs: &[DocId], mut each: impl FnMut(u64, &[(DocId, usize)])) {
+        let is_in_time = self.times.contains(&segment.time.min_value()) && self.times.contains(&segment.newest());
+        let is_plain = is_in_time && self.sessions.is_none() && !segment.reader.has_deletes();
+        let (mut places, mut traits, mut run) = ([0; BULK_ROWS], [0; BULK_ROWS], Vec::new());
+        for docs in docs.chunks(BULK_ROWS) {
+            segment.place.get_vals(docs, &mut places[..docs.len()]);
+            segment.traits.get_vals(docs, &mut traits[..docs.len()]);
+            let mut rows = docs.iter().copied().zip(traits.iter().copied());
+            for same in places[..docs.len()].chunk_by(u64::eq) {
+                let is_allowed = |&(doc, traits): &(DocId, u64)| {
+                    is_set(&self.traits, traits) && (is_plain || self.allows_otherwise(segment, doc))
+                };
+                if is_set(&self.places, same[0]) {
+                    run.clear();
+                    run.extend(rows.by_ref().take(same.len()).filter(is_allowed).map(|(doc, it)| (doc, it as usize)));
+                    each(same[0], &run);
+                } else {
+                    rows.nth(same.len() - 1);
+                }
+            }
+        }
     }
+
+    pub fn tag_cursor(&self, segment: &Segment) -> Result<TagCursor, Error> {
+        let open = |terms: &Vec<Term>| terms.iter().filter_map(|term| segment.rows_with(term).transpose()).collect();
+        Ok(TagCursor(self.tags.iter().map(open).collect::<Result<_, Error>>()?))
+    }
+}
+
+fn is_set(flags: &[bool], number: u64) -> bool {
+    flags.get(number as usize) == Some(&true)
 }
 
 fn or_all<'a, T>(chosen: &'a [T], all: &'a [T]) -> &'a [T] {
@@ -101,6 +147,25 @@ impl TagCursor {
             }
         }
         doc
+    }
+
+    /// Keeps those of `docs` that have the tags.
+    pub fn narrow(&mut self, docs: &mut Vec<DocId>) {
+        if self.is_empty() {
+            return;
+        }
+        let mut next = 0;
+        docs.retain(|&doc| {
+            if doc >= next {
+                next = self.lower_bound(doc);
+            }
+            next == doc
+        });
+    }
+
+    /// Whether no tags are wanted.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub fn is_exhausted(&self) -> bool {

@@ -3,6 +3,7 @@
 //! This walks tantivy's postings itself. Its block-WAND sums scores in an order that depends on the page size, and
 //! prunes on bounds that hold only for each segment's own average length; either would make pages overlap.
 
+mod blocks;
 mod collector;
 mod counts;
 mod cursors;
@@ -10,7 +11,9 @@ mod filter;
 mod overlap;
 mod plan;
 mod scan;
+mod scorer;
 mod segment;
+mod terms;
 mod tools;
 
 use relic_proto::api::Sort;
@@ -22,6 +25,7 @@ pub use self::overlap::overlaps;
 use self::plan::Plan;
 use self::scan::{Pass, Scan};
 pub use self::segment::Segment;
+use self::terms::Terms;
 pub use self::tools::{ToolCount, count_tools};
 use crate::schema::Class;
 use crate::{Error, Filter, Matches, Page, Query};
@@ -41,7 +45,7 @@ pub fn search(segments: &[Segment], query: &Query, filter: &Filter, page: &Page)
         if !filter.may_allow(segment) || (by_time && !collector.has_room_at(segment.newest())) {
             return Ok(());
         }
-        if let Some(scan) = Scan::open(&plan, &filter, segment, number, class, pass)? {
+        if let Some(scan) = Scan::open(Terms::new(&plan, segment, number, class), &filter, pass)? {
             if by_time { scan.collect_by_time(collector)? } else { scan.collect_by_score(collector)? }
         }
         collector.settle()
@@ -53,7 +57,7 @@ pub fn search(segments: &[Segment], query: &Query, filter: &Filter, page: &Page)
             break;
         }
         for class in Class::ALL {
-            if !by_time && !collector.has_room(Band::phrase(class), f32::INFINITY) {
+            if !by_time && collector.least_score(Band::phrase(class)) == f32::INFINITY {
                 break;
             }
             for number in 0..segments.len() {

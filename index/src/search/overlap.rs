@@ -8,6 +8,7 @@ use super::cursors::seek;
 use super::filter::RowFilter;
 use super::plan::Plan;
 use super::scan::{Pass, Scan};
+use super::terms::Terms;
 use crate::schema::{Class, FIELDS, Tag};
 use crate::{Error, Filter, Overlap, Query};
 
@@ -31,11 +32,12 @@ pub fn overlaps(segments: &[Segment], query: &Query, rows: &[RowId]) -> Result<V
         found.sort_unstable();
         for class in Class::ALL {
             let Some(mut members) = segment.rows_with(&Tag::Class(class).term())? else { continue };
-            let of_class: Vec<_> = found.iter().filter(|&&(doc, _)| seek(&mut members, doc) == doc).collect();
-            if !of_class.is_empty()
-                && let Some(mut scan) = Scan::open(&plan, &filter, segment, number, class, Pass::AnyTerm)?
+            let (docs, positions): (Vec<DocId>, Vec<usize>) =
+                found.iter().copied().filter(|&(doc, _)| seek(&mut members, doc) == doc).unzip();
+            if !docs.is_empty()
+                && let Some(scan) = Scan::open(Terms::new(&plan, segment, number, class), &filter, Pass::AnyTerm)?
             {
-                of_class.into_iter().for_each(|&(doc, position)| overlaps[position] = scan.overlap(doc));
+                positions.into_iter().zip(scan.overlaps(&docs)?).for_each(|(at, overlap)| overlaps[at] = overlap);
             }
         }
     }

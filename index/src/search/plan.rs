@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 
 use tantivy::fieldnorm::FieldNormReader;
 use tantivy::postings::TermInfo;
-use tantivy::schema::Field;
 
 use super::Segment;
 use crate::query::{Term, TermId};
-use crate::schema::{Class, FIELDS};
+use crate::schema::Class;
 use crate::tokenizer::{self, TokenKind};
 use crate::{Error, Query};
 
@@ -30,10 +29,6 @@ fn kind_weight(kind: TokenKind) -> f32 {
         TokenKind::Trigram => 0.33,
         TokenKind::Bigram | TokenKind::Unigram => 0.5,
     }
-}
-
-pub fn field_of(term: &Term, class: Class) -> Field {
-    if term.kind.is_gram() { FIELDS.grams(class) } else { FIELDS.words(class) }
 }
 
 /// The ways in which a row can hold a unit. Each needs all of its terms, which come rarest first.
@@ -94,11 +89,9 @@ impl Plan {
 }
 
 fn locate(query: &Query, segment: &Segment, class: Class) -> Result<Vec<(TermId, TermInfo)>, Error> {
-    let words = segment.reader.inverted_index(FIELDS.words(class))?;
-    let grams = segment.reader.inverted_index(FIELDS.grams(class))?;
     let mut located = Vec::new();
     for (id, term) in query.terms.iter().enumerate() {
-        let dictionary = if term.kind.is_gram() { grams.terms() } else { words.terms() };
+        let dictionary = segment.text(class, term.kind.is_gram()).terms();
         located.extend(dictionary.get(term.text.as_bytes())?.map(|info| (id, info)));
     }
     Ok(located)
@@ -113,7 +106,7 @@ fn expand_hashes(query: &mut Query, segments: &[Segment]) -> Result<(), Error> {
         let prefix = unit.text.to_ascii_lowercase();
         let mut hashes = BTreeSet::new();
         for (segment, class) in segments.iter().flat_map(|segment| Class::ALL.map(|class| (segment, class))) {
-            let words = segment.reader.inverted_index(FIELDS.words(class))?;
+            let words = segment.text(class, false);
             let mut terms = words.terms().range().gt(&prefix).lt(format!("{prefix}g")).into_stream()?;
             for _ in 0..MAX_HASHES * 16 {
                 let Some((term, _)) = terms.next() else { break };

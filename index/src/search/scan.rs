@@ -1,23 +1,22 @@
 //! One pass over the rows of one class in one segment.
 
-use tantivy::fieldnorm::FieldNormReader;
-use tantivy::schema::IndexRecordOption;
 use tantivy::{DocId, TERMINATED};
 
-use super::Segment;
+use super::blocks::Blocks;
 use super::collector::{Band, Collector};
 use super::cursors::Cursors;
 use super::filter::{RowFilter, TagCursor};
-use super::plan::{self, Plan, Spellings};
-use crate::query::{TermId, Unit};
-use crate::schema::{Class, FIELDS};
-use crate::tokenizer::TokenKind;
+use super::plan::Spellings;
+use super::scorer::{Batch, Scorer, WINDOW};
+use super::terms::Terms;
+use crate::query::Unit;
+use crate::schema::{Class, Tag};
 use crate::{Error, Overlap};
 
 /// What tool output is worth against prose among rows that have only some terms.
 const OUTPUT_WEIGHT: f32 = 0.6;
-/// Keeps a bound above the score, although the two are summed in different orders.
-const ROUNDING_MARGIN: f32 = 1.0001;
+/// Between two batches the page's floor rises, and prunes more.
+const BATCH_ROWS: usize = 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Pass {
@@ -26,220 +25,192 @@ pub enum Pass {
 }
 
 pub struct Scan<'a> {
-    plan: &'a Plan,
+    terms: Terms<'a>,
     filter: &'a RowFilter<'a>,
-    segment: &'a Segment,
-    class: Class,
     pass: Pass,
     /// The units that every row of this pass holds.
     needed: &'a [Spellings],
-    cursors: Cursors,
     tags: TagCursor,
-    lengths: FieldNormReader,
-    /// The plan's scored terms that this segment has, and for each the sum of the weights up to it.
-    scored: Vec<(TermId, f32)>,
-    bounds: Vec<f32>,
+    /// Opened for the first row that needs a closer look, which in most segments none does.
+    cursors: Option<Cursors>,
 }
 
 impl<'a> Scan<'a> {
     /// None if no row here can match.
-    pub fn open(
-        plan: &'a Plan,
-        filter: &'a RowFilter<'a>,
-        segment: &'a Segment,
-        segment_number: usize,
-        class: Class,
-        pass: Pass,
-    ) -> Result<Option<Self>, Error> {
-        let query = &plan.query;
-        let located = &plan.locations[segment_number][class as usize];
-        let is_here = |term: &TermId| located.binary_search_by_key(term, |(id, _)| *id).is_ok();
-        let needed = if pass == Pass::AllTerms { &plan.all_units } else { &plan.required_units };
-        if !needed.iter().all(|spellings| spellings.iter().any(|terms| terms.iter().all(is_here))) {
+    pub fn open(terms: Terms<'a>, filter: &'a RowFilter<'a>, pass: Pass) -> Result<Option<Self>, Error> {
+        let needed = if pass == Pass::AllTerms { &terms.plan.all_units } else { &terms.plan.required_units };
+        let is_here = |spelling: &Vec<_>| spelling.iter().all(|&term| terms.has(term));
+        if !filter.may_allow_class(terms.class) || !needed.iter().all(|spellings| spellings.iter().any(is_here)) {
             return Ok(None);
         }
-        // With no term to lead the way, the class's own tag does.
-        let tags = filter.tag_cursor(segment, query.is_empty().then_some(class))?;
-        if tags.is_exhausted() {
-            return Ok(None);
-        }
-
-        let factor = if pass == Pass::AnyTerm && class == Class::Output { OUTPUT_WEIGHT } else { 1.0 };
-        let scored: Vec<(TermId, f32)> =
-            plan.scored.iter().filter(|(id, _)| is_here(id)).map(|&(id, weight)| (id, weight * factor)).collect();
-        let bounds = scored.iter().scan(0.0, |sum, (_, weight)| {
-            *sum += weight;
-            Some(*sum)
-        });
-
-        let mut is_used = vec![false; query.terms.len()];
-        let excluded = query.excluded.iter().flatten().flat_map(|unit| [&unit.words, &unit.wholes, &unit.grams]);
-        for &id in needed.iter().flatten().chain(excluded).flatten().chain(scored.iter().map(|(id, _)| id)) {
-            is_used[id] = true;
-        }
-        let mut postings = vec![None; query.terms.len()];
-        for (id, info) in located.iter().filter(|(id, _)| is_used[*id]) {
-            let term = &query.terms[*id];
-            let option = if term.kind.is_gram() {
-                IndexRecordOption::WithFreqs
-            } else {
-                IndexRecordOption::WithFreqsAndPositions
-            };
-            let field = segment.reader.inverted_index(plan::field_of(term, class))?;
-            postings[*id] = Some(Box::new(field.read_postings_from_terminfo(info, option)?));
-        }
-
-        Ok(Some(Self {
-            plan,
-            filter,
-            segment,
-            class,
-            pass,
-            needed,
-            cursors: Cursors::new(postings),
-            tags,
-            lengths: segment.reader.get_fieldnorms_reader(FIELDS.words(class))?,
-            bounds: bounds.collect(),
-            scored,
-        }))
+        let tags = filter.tag_cursor(terms.segment)?;
+        Ok((!tags.is_exhausted()).then_some(Self { terms, filter, pass, needed, tags, cursors: None }))
     }
 
     pub fn collect_by_score(mut self, collector: &mut Collector) -> Result<(), Error> {
-        let best_band = if self.pass == Pass::AllTerms { Band::phrase(self.class) } else { Band::AnyTerm };
-        let mut weak = 0;
-        let mut from = 0;
-        loop {
-            // MaxScore: terms that together cannot lift a row onto the page no longer lead to rows.
-            while weak < self.bounds.len() && !collector.has_room(best_band, self.bounds[weak] * ROUNDING_MARGIN) {
-                weak += 1;
-            }
-            if weak > 0 && weak == self.bounds.len() {
-                return Ok(());
-            }
-            let Some(doc) = self.next_candidate(from, weak) else { return Ok(()) };
-            from = doc + 1;
+        let band = self.best_band();
+        let mut scorer = self.scorer();
+        if self.is_by_any_term() {
+            return self.collect_by_any_term(scorer, collector);
+        }
+        if !scorer.can_reach(collector.least_score(band)) {
+            return Ok(());
+        }
+        for docs in self.candidates()?.chunks(BATCH_ROWS) {
+            let remaining = scorer.term_count();
+            self.offer(&mut Batch::unscored(docs), &mut scorer, remaining, collector)?;
+        }
+        Ok(())
+    }
 
-            // Until the page is full nothing is pruned, and the filter is cheaper than a score.
-            let filter_first = !collector.is_full();
-            if filter_first && !self.filter.allows(self.segment, doc) {
+    fn collect_by_any_term(mut self, mut scorer: Scorer, collector: &mut Collector) -> Result<(), Error> {
+        let (mut batch, mut from) = (Batch::default(), 0);
+        while from < TERMINATED {
+            let least = collector.least_score(Band::AnyTerm);
+            let weak = scorer.weak_terms(least);
+            let start = scorer.next_lead(self.tags.lower_bound(from), weak)?;
+            from = (start + WINDOW).min(TERMINATED);
+            scorer.begin_window(start..from, weak, &mut batch)?;
+            scorer.prune(&mut batch, weak, least);
+            if !self.tags.is_empty() {
+                batch.retain(|doc, _| self.tags.lower_bound(doc) == doc);
+            }
+            self.offer(&mut batch, &mut scorer, weak, collector)?;
+        }
+        Ok(())
+    }
+
+    /// `batch` lacks the `remaining` least terms' scores.
+    fn offer(
+        &mut self,
+        batch: &mut Batch,
+        scorer: &mut Scorer,
+        remaining: usize,
+        collector: &mut Collector,
+    ) -> Result<(), Error> {
+        let (best_band, segment) = (self.best_band(), self.terms.segment);
+        // A filter that drops many rows is cheaper than their scores.
+        if self.filter.is_narrow() {
+            batch.retain(|doc, _| self.filter.allows(segment, doc));
+        }
+        scorer.finish(batch, remaining, collector.least_score(best_band))?;
+        for (&doc, &score) in batch.docs.iter().zip(&batch.scores) {
+            if score < collector.least_score(best_band) || !self.filter.allows(segment, doc) {
                 continue;
             }
-            let Some(score) = self.score(doc, |bound| collector.has_room(best_band, bound)) else { continue };
-            if !filter_first && !self.filter.allows(self.segment, doc) {
-                continue;
-            }
-            let misses_phrase = self.pass == Pass::AllTerms && !self.is_exact(doc);
-            let band = if misses_phrase { Band::all_terms(self.class) } else { best_band };
-            if collector.has_room(band, score) && self.satisfies_query(doc) {
-                collector.offer(self.segment, doc, band, score)?;
+            let misses_phrase = self.pass == Pass::AllTerms && !self.is_exact(doc)?;
+            let band = if misses_phrase { Band::all_terms(self.terms.class) } else { best_band };
+            if score >= collector.least_score(band)
+                && (!self.is_by_any_term() || self.has_some_term(doc)?)
+                && self.obeys_operators(doc)?
+            {
+                collector.offer(segment, doc, band, score)?;
             }
         }
+        Ok(())
     }
 
     pub fn collect_by_time(mut self, collector: &mut Collector) -> Result<(), Error> {
-        let time = &self.segment.time;
-        let mut docs = Vec::new();
-        let mut from = 0;
-        while let Some(doc) = self.next_candidate(from, 0) {
-            from = doc + 1;
-            if collector.has_room_at(time.get_val(doc)) && self.satisfies_query(doc) {
-                docs.push(doc);
-            }
-        }
+        let segment = self.terms.segment;
+        let time = &segment.time;
+        let mut docs = self.candidates()?;
+        docs.retain(|&doc| collector.has_room_at(time.get_val(doc)));
+        let mut docs = self.obeying_operators(docs)?;
         // Starting at the newer end fills the page with rows that stay there.
         if matches!(docs[..], [first, .., last] if time.get_val(first) < time.get_val(last)) {
             docs.reverse();
         }
         let band = if self.pass == Pass::AllTerms { Band::AllTermsInProse } else { Band::AnyTerm };
         for doc in docs {
-            if collector.has_room_at(time.get_val(doc)) && self.filter.allows(self.segment, doc) {
-                collector.offer(self.segment, doc, band, 0.0)?;
+            if collector.has_room_at(time.get_val(doc)) && self.filter.allows(segment, doc) {
+                collector.offer(segment, doc, band, 0.0)?;
             }
         }
         Ok(())
     }
 
-    /// Gives `each` every row that matches.
-    pub fn visit(mut self, mut each: impl FnMut(DocId)) {
-        let mut from = 0;
-        while let Some(doc) = self.next_candidate(from, 0) {
-            from = doc + 1;
-            if self.filter.allows(self.segment, doc) && self.satisfies_query(doc) {
-                each(doc);
-            }
-        }
+    /// Every row that matches, whatever [`RowFilter::allows`] says of it.
+    pub fn into_matches(mut self) -> Result<Vec<DocId>, Error> {
+        let docs = self.candidates()?;
+        self.obeying_operators(docs)
     }
 
-    /// Rows must be asked about in order.
-    pub fn overlap(&mut self, doc: DocId) -> Option<Overlap> {
-        let plan = self.plan;
-        let held = plan.scored.iter().filter(|&&(term, _)| self.cursors.has(term, doc));
-        let (held, score) = (held.map(|(_, weight)| weight).sum::<f32>(), self.score(doc, |_| true)?);
+    /// For each of `docs`, which are in order.
+    pub fn overlaps(mut self, docs: &[DocId]) -> Result<Vec<Option<Overlap>>, Error> {
+        let plan = self.terms.plan;
+        let (mut scorer, mut batch) = (self.scorer(), Batch::unscored(docs));
+        scorer.finish(&mut batch, scorer.term_count(), f32::NEG_INFINITY)?;
         let full = plan.full_weight.max(f32::MIN_POSITIVE);
-        self.obeys_operators(doc).then_some(Overlap { share: held / full, strength: score / full })
+        let overlap = |(&doc, score): (&DocId, f32)| {
+            let cursors = self.cursors()?;
+            let held: f32 = plan.scored.iter().filter(|&&(term, _)| cursors.has(term, doc)).map(|it| it.1).sum();
+            Ok(self.obeys_operators(doc)?.then_some(Overlap { share: held / full, strength: score / full }))
+        };
+        docs.iter().zip(batch.scores).map(overlap).collect()
     }
 
-    /// The first row from `doc` on with the tags and the needed units, or else any scored term past the `weak` first.
-    fn next_candidate(&mut self, mut doc: DocId, weak: usize) -> Option<DocId> {
-        let by_any_term = self.pass == Pass::AnyTerm && self.needed.is_empty();
-        while doc < TERMINATED {
-            let mut next = self.tags.lower_bound(doc);
-            if next == doc && by_any_term {
-                next = self.scored[weak..].iter().map(|&(term, _)| self.cursors.seek(term, doc)).min()?;
-                if next < TERMINATED && self.tags.lower_bound(next) == next {
-                    return Some(next);
-                }
-            } else if next == doc {
-                next = self.cursors.lower_bound(self.needed, doc);
-            }
-            if next == doc {
-                return Some(doc);
-            }
-            doc = next;
-        }
-        None
+    fn is_by_any_term(&self) -> bool {
+        self.pass == Pass::AnyTerm && self.needed.is_empty()
     }
 
-    /// BM25, weightiest term first. None as soon as the most that it could reach is of no use.
-    #[inline]
-    fn score(&mut self, doc: DocId, is_of_use: impl Fn(f32) -> bool) -> Option<f32> {
-        let half = self.plan.half_frequencies[self.class as usize][usize::from(self.lengths.fieldnorm_id(doc))];
-        let mut score = 0.0;
-        for (&(term, weight), bound) in self.scored.iter().zip(&self.bounds).rev() {
-            if !is_of_use((score + bound) * ROUNDING_MARGIN) {
-                return None;
-            }
-            let frequency = self.cursors.frequency(term, doc) as f32;
-            if frequency > 0.0 {
-                score += weight * frequency / (frequency + half);
+    fn best_band(&self) -> Band {
+        if self.pass == Pass::AllTerms { Band::phrase(self.terms.class) } else { Band::AnyTerm }
+    }
+
+    fn scorer(&self) -> Scorer<'a> {
+        let is_discounted = self.pass == Pass::AnyTerm && self.terms.class == Class::Output;
+        Scorer::new(self.terms, if is_discounted { OUTPUT_WEIGHT } else { 1.0 })
+    }
+
+    /// The rows with the tags and the needed units, or else with some term.
+    fn candidates(&mut self) -> Result<Vec<DocId>, Error> {
+        let Terms { segment, class, .. } = self.terms;
+        let mut docs = match self.needed.first() {
+            Some(rarest) => self.terms.rows_with_unit(rarest, None)?,
+            None if self.pass == Pass::AnyTerm => self.terms.rows_with_some()?,
+            None => segment.blocks_of(Tag::Class(class))?.map(Blocks::into_rows).unwrap_or_default(),
+        };
+        self.tags.narrow(&mut docs);
+        for unit in self.needed.iter().skip(1) {
+            if !docs.is_empty() {
+                docs = self.terms.rows_with_unit(unit, Some(&docs))?;
             }
         }
-        is_of_use(score).then_some(score)
+        Ok(docs)
+    }
+
+    fn cursors(&mut self) -> Result<&mut Cursors, Error> {
+        match &mut self.cursors {
+            Some(cursors) => Ok(cursors),
+            unopened => Ok(unopened.insert(self.terms.cursors()?)),
+        }
     }
 
     /// Whether the row has the query as one phrase, with its identifiers whole.
-    fn is_exact(&mut self, doc: DocId) -> bool {
-        let units = &self.plan.query.units;
+    fn is_exact(&mut self, doc: DocId) -> Result<bool, Error> {
+        let (units, cursors) = (&self.terms.plan.query.units, self.cursors()?);
         let is_identifier = |unit: &&Unit| unit.words.len() > 1 && !unit.wholes.is_empty();
-        units.iter().filter(is_identifier).all(|unit| self.cursors.has_any(&unit.wholes, doc))
-            && self.cursors.has_phrase(units, doc, false)
+        Ok(units.iter().filter(is_identifier).all(|unit| cursors.has_any(&unit.wholes, doc))
+            && cursors.has_phrase(units, doc, false))
     }
 
-    fn satisfies_query(&mut self, doc: DocId) -> bool {
-        (self.pass == Pass::AllTerms || !self.needed.is_empty() || self.has_some_term(doc)) && self.obeys_operators(doc)
+    fn obeying_operators(&mut self, mut docs: Vec<DocId>) -> Result<Vec<DocId>, Error> {
+        let query = &self.terms.plan.query;
+        if !docs.is_empty() && (query.has_phrases() || query.has_exclusions()) {
+            let cursors = self.cursors()?;
+            docs.retain(|&doc| cursors.obeys_operators(query, doc));
+        }
+        Ok(docs)
     }
 
-    fn obeys_operators(&mut self, doc: DocId) -> bool {
-        let query = &self.plan.query;
-        query.required.iter().all(|units| self.cursors.has_phrase(&query.units[units.clone()], doc, true))
-            && !query.excluded.iter().any(|units| self.cursors.has_phrase(units, doc, true))
+    fn obeys_operators(&mut self, doc: DocId) -> Result<bool, Error> {
+        let query = &self.terms.plan.query;
+        Ok(!(query.has_phrases() || query.has_exclusions()) || self.cursors()?.obeys_operators(query, doc))
     }
 
-    /// Stray trigrams and single characters add to a score, but are too common to make a match.
-    fn has_some_term(&mut self, doc: DocId) -> bool {
-        let query = &self.plan.query;
-        let is_telling = |term: TermId| !matches!(query.terms[term].kind, TokenKind::Trigram | TokenKind::Unigram);
-        self.scored.iter().any(|&(term, _)| is_telling(term) && self.cursors.has(term, doc))
-            || query.units.iter().any(|unit| self.cursors.has_all(&unit.grams, doc))
+    fn has_some_term(&mut self, doc: DocId) -> Result<bool, Error> {
+        let (terms, cursors) = (self.terms, self.cursors()?);
+        Ok(terms.telling().any(|term| cursors.has(term, doc))
+            || terms.plan.query.units.iter().any(|unit| cursors.has_all(&unit.grams, doc)))
     }
 }

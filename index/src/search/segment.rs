@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use relic_proto::ids::{Key, RowId};
 use tantivy::columnar::ColumnValues;
+use tantivy::directory::OwnedBytes;
 use tantivy::postings::SegmentPostings;
 use tantivy::schema::IndexRecordOption;
-use tantivy::{DocId, SegmentReader, Term};
+use tantivy::{DocId, InvertedIndexReader, SegmentReader, Term};
 
+use super::blocks::Blocks;
 use crate::Error;
 use crate::schema::{Class, FIELDS, Tag};
 
@@ -24,17 +26,25 @@ pub struct Segment {
     /// For each class, deleted rows included, as in every term's row count.
     pub rows: [u64; 2],
     pub words: [u64; 2],
+    /// For each class, tantivy's code for every row's length.
+    pub lengths: [OwnedBytes; 2],
+    /// For each class, its words and its grams.
+    texts: [[Arc<InvertedIndexReader>; 2]; 2],
+    pub tags: Arc<InvertedIndexReader>,
 }
 
 impl Segment {
     pub fn open(reader: &SegmentReader) -> Result<Self, Error> {
         let name = |field| FIELDS.schema.get_field_name(field);
         let column = |field| reader.fast_fields().u64(name(field)).map(|column| column.first_or_default_col(0));
-        let (mut rows, mut words) = ([0; 2], [0; 2]);
-        for class in Class::ALL {
-            rows[class as usize] = reader.inverted_index(FIELDS.tags)?.doc_freq(&Tag::Class(class).term())?.into();
-            words[class as usize] = reader.inverted_index(FIELDS.words(class))?.total_num_tokens();
-        }
+        let tags = reader.inverted_index(FIELDS.tags)?;
+        let texts = for_classes(|class| {
+            Ok([reader.inverted_index(FIELDS.words(class))?, reader.inverted_index(FIELDS.grams(class))?])
+        })?;
+        let lengths = for_classes(|class| {
+            let file = reader.fieldnorms_readers().get_inner_file().open_read(FIELDS.words(class));
+            Ok(file.ok_or_else(|| Error::Unusable("a segment lacks its rows' lengths".to_owned()))?.read_bytes()?)
+        })?;
         Ok(Self {
             reader: reader.clone(),
             session: column(FIELDS.session)?,
@@ -43,8 +53,11 @@ impl Segment {
             place: column(FIELDS.place)?,
             traits: column(FIELDS.traits)?,
             time: reader.fast_fields().i64(name(FIELDS.time))?.first_or_default_col(0),
-            rows,
-            words,
+            rows: for_classes(|class| Ok(tags.doc_freq(&Tag::Class(class).term())?.into()))?,
+            words: texts.each_ref().map(|[words, _]| words.total_num_tokens()),
+            lengths,
+            texts,
+            tags,
         })
     }
 
@@ -60,8 +73,20 @@ impl Segment {
         RowId { session: Key(self.session.get_val(doc)), record: Key(self.record.get_val(doc)) }
     }
 
+    pub fn text(&self, class: Class, is_of_grams: bool) -> &InvertedIndexReader {
+        &self.texts[class as usize][usize::from(is_of_grams)]
+    }
+
+    pub fn blocks_of(&self, tag: Tag) -> Result<Option<Blocks>, Error> {
+        Ok(self.tags.read_block_postings(&tag.term(), IndexRecordOption::Basic)?.map(Blocks))
+    }
+
     /// The rows that have a tag or key.
     pub fn rows_with(&self, term: &Term) -> Result<Option<SegmentPostings>, Error> {
         Ok(self.reader.inverted_index(term.field())?.read_postings(term, IndexRecordOption::Basic)?)
     }
+}
+
+fn for_classes<T>(make: impl Fn(Class) -> Result<T, Error>) -> Result<[T; 2], Error> {
+    Ok([make(Class::Prose)?, make(Class::Output)?])
 }

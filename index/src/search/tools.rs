@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use relic_proto::ids::RowId;
 use relic_proto::{Harness, Kind, Role};
+use tantivy::DocId;
 use tantivy::schema::IndexRecordOption;
-use tantivy::{DocSet, TERMINATED};
 
 use super::Segment;
-use super::cursors::seek;
+use super::blocks::Blocks;
 use super::filter::RowFilter;
-use crate::schema::{self, FIELDS, TOOL_PREFIX, Tag};
+use crate::schema::{self, TOOL_PREFIX, TRAITS, Tag};
 use crate::{Error, Filter};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -34,40 +34,47 @@ struct Tally {
 /// The tools that were called, by name.
 pub fn count_tools(segments: &[Segment], filter: &Filter) -> Result<Vec<ToolCount>, Error> {
     let filter = RowFilter::new(filter, segments);
-    let of_calls =
-        |&role| Harness::ALL.iter().map(move |&harness| schema::traits(Kind::ToolCall, role, harness) as u64);
-    let call_traits: Vec<u64> = Role::ALL.iter().flat_map(of_calls).collect();
+    let mut is_call = vec![false; TRAITS];
+    for &harness in Harness::ALL {
+        Role::ALL.iter().for_each(|&role| is_call[schema::traits(Kind::ToolCall, role, harness)] = true);
+    }
 
     let mut tallies: BTreeMap<String, Tally> = BTreeMap::new();
     for segment in segments.iter().filter(|segment| filter.may_allow(segment)) {
-        let tags = segment.reader.inverted_index(FIELDS.tags)?;
-        let mut terms = tags.terms().range().ge(TOOL_PREFIX).into_stream()?;
+        let errors = segment.blocks_of(Tag::Error)?.map(Blocks::into_rows).unwrap_or_default();
+        let mut terms = segment.tags.terms().range().ge(TOOL_PREFIX).into_stream()?;
         while terms.advance() {
             let Some(tool) = terms.key().strip_prefix(TOOL_PREFIX.as_bytes()) else { break };
             let tally = tallies.entry(String::from_utf8_lossy(tool).into_owned()).or_default();
-            let mut rows = tags.read_postings_from_terminfo(terms.value(), IndexRecordOption::Basic)?;
-            let (mut wanted, mut errors) = (filter.tag_cursor(segment, None)?, segment.rows_with(&Tag::Error.term())?);
-            while rows.doc() != TERMINATED {
-                let doc = rows.doc();
-                rows.advance();
-                let is_call = call_traits.contains(&segment.traits.get_val(doc));
-                let counts = is_call || errors.as_mut().is_some_and(|errors| seek(errors, doc) == doc);
-                if !counts || wanted.lower_bound(doc) != doc || !filter.allows(segment, doc) {
-                    continue;
-                }
-                if is_call {
-                    tally.example.get_or_insert_with(|| segment.id(doc));
-                    tally.calls.push(segment.origin.get_val(doc));
-                } else {
-                    tally.failures.push(segment.origin.get_val(doc));
-                }
-            }
+            let blocks = || segment.tags.read_block_postings_from_terminfo(terms.value(), IndexRecordOption::Basic);
+            let allowed = |mut docs: Vec<DocId>, are_calls: bool| {
+                filter.tag_cursor(segment)?.narrow(&mut docs);
+                let (mut kept, mut count) = (vec![0; docs.len()], 0);
+                filter.each_allowed(segment, &docs, |_, rows| {
+                    for &(doc, traits) in rows {
+                        kept[count] = doc;
+                        count += usize::from(is_call[traits] == are_calls);
+                    }
+                });
+                kept.truncate(count);
+                Ok::<_, Error>(kept)
+            };
+            let calls = allowed(Blocks(blocks()?).into_rows(), true)?;
+            tally.example = tally.example.or_else(|| calls.first().map(|&doc| segment.id(doc)));
+            add_origins(&mut tally.calls, segment, &calls);
+            add_origins(&mut tally.failures, segment, &allowed(Blocks(blocks()?).narrow(&errors), false)?);
         }
     }
     let count = |(tool, Tally { example, calls, failures })| {
         Some(ToolCount { tool, example: example?, calls: distinct(calls), failures: distinct(failures) })
     };
     Ok(tallies.into_iter().filter_map(count).collect())
+}
+
+fn add_origins(origins: &mut Vec<u64>, segment: &Segment, docs: &[DocId]) {
+    let known = origins.len();
+    origins.resize(known + docs.len(), 0);
+    segment.origin.get_vals(docs, &mut origins[known..]);
 }
 
 fn distinct(mut origins: Vec<u64>) -> u64 {
