@@ -1,11 +1,13 @@
 //! The change log, which every index follows. Entries name rows; a follower reads their present state.
 
+use std::collections::HashSet;
+
 use relic_index::LogPosition;
 use relic_proto::ids::{Key, RowId};
 use sqlx::postgres::PgRow;
 use sqlx::{PgConnection, PgExecutor, Row};
 
-use crate::database::Columns;
+use crate::database::{Columns, CopyRows};
 use crate::random;
 
 /// Entries stay small, so that a follower's memory does too.
@@ -17,6 +19,9 @@ const ASSUMED_TEXT_BYTES: usize = 4 << 10;
 const ENTRIES_PER_PAGE: i64 = 200;
 const TEXT_BYTES_PER_PAGE: i64 = 1 << 20;
 
+const COPY: &str =
+    "COPY changes (id, nonce, session_id, row_count, text_bytes, operation, keys) FROM STDIN (FORMAT binary)";
+
 relic_proto::named_enum! {
     Operation {
         /// The rows are new. No row is added twice.
@@ -27,6 +32,14 @@ relic_proto::named_enum! {
         Erase = "erase",
         /// So were all the rows that the session had until here. The entry names none.
         EraseSession = "erase_session",
+        /// The session's totals changed, and none of its rows. Any other entry may mean the same too.
+        Recount = "recount",
+    }
+}
+
+impl Operation {
+    pub fn erases(self) -> bool {
+        matches!(self, Self::Erase | Self::EraseSession)
     }
 }
 
@@ -74,8 +87,16 @@ impl Changes {
         self.0.push(Entry { operation: Operation::EraseSession, session, keys: Vec::new(), text_bytes: 0 });
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    /// Call it once the rows are logged, since it adds an entry only for a session that has none.
+    pub fn recount(&mut self, sessions: impl IntoIterator<Item = i64>) {
+        let mut named: HashSet<Key> = self.0.iter().map(|entry| entry.session).collect();
+        for session in sessions.into_iter().map(Key::from_signed).filter(|&session| named.insert(session)) {
+            self.0.push(Entry { operation: Operation::Recount, session, keys: Vec::new(), text_bytes: 0 });
+        }
+    }
+
+    pub fn erases(&self) -> bool {
+        self.0.iter().any(|entry| entry.operation.erases())
     }
 
     fn push(&mut self, operation: Operation, row: RowId, text_bytes: usize) {
@@ -92,8 +113,13 @@ impl Changes {
 
     /// Call it last in the transaction: it holds a lock until the commit, so that entries appear in order.
     pub async fn append(self, connection: &mut PgConnection) -> sqlx::Result<()> {
+        self.append_and_keep(connection).await.map(drop)
+    }
+
+    /// The same, for a caller that wants the entries back. Unset without any.
+    pub async fn append_and_keep(self, connection: &mut PgConnection) -> sqlx::Result<Option<Appended>> {
         if self.0.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
         let count = self.0.len() as i64;
         let head: i64 = sqlx::query_scalar("UPDATE hub SET log_head = log_head + $1 RETURNING log_head")
@@ -101,24 +127,28 @@ impl Changes {
             .fetch_one(&mut *connection)
             .await?;
         let nonce = random::number();
-        let entries = self.0.iter().zip(head - count + 1..).map(|(entry, id)| {
-            serde_json::json!({
-                "id": id,
-                "nonce": nonce,
-                "session_id": entry.session.signed(),
-                // Never 0, so that an entry that is still to be followed shows as lag.
-                "row_count": entry.keys.len().max(1),
-                "text_bytes": entry.text_bytes,
-                "operation": entry.operation,
-                "keys": entry.keys,
-            })
-        });
-        sqlx::query("INSERT INTO changes SELECT * FROM json_populate_recordset(NULL::changes, $1::json)")
-            .bind(serde_json::Value::from_iter(entries).to_string())
-            .execute(connection)
-            .await
-            .map(drop)
+        let mut copy = CopyRows::new();
+        for (entry, id) in self.0.iter().zip(head - count + 1..) {
+            copy.row(7).bigint(id).bigint(nonce).bigint(entry.session.signed());
+            // Never 0, so that an entry that is still to be followed shows as lag.
+            copy.integer(entry.keys.len().max(1) as i32).integer(entry.text_bytes as i32);
+            copy.text(entry.operation.as_str()).bigints(&entry.keys);
+        }
+        copy.send(connection, COPY).await?;
+        let before = sqlx::query_scalar("SELECT nonce FROM changes WHERE id = $1").bind(head - count);
+        let nonce_before: Option<i64> = before.fetch_optional(connection).await?;
+        let position = |id: i64, nonce: i64| LogPosition { id: id.cast_unsigned(), nonce: nonce.cast_unsigned() };
+        let after = position(head - count, nonce_before.unwrap_or_default());
+        Ok(Some(Appended { after, entries: self.0, end: position(head, nonce) }))
     }
+}
+
+/// What one transaction logged.
+pub struct Appended {
+    /// The entry before its first.
+    pub after: LogPosition,
+    pub entries: Vec<Entry>,
+    pub end: LogPosition,
 }
 
 pub async fn head(executor: impl PgExecutor<'_>) -> sqlx::Result<u64> {

@@ -15,7 +15,7 @@ use tokio_util::task::TaskTracker;
 use crate::database::{self, Database};
 use crate::meaning::{self, Meaning};
 use crate::state::State;
-use crate::{HubConfig, forget, http, identity, indexing, scrub};
+use crate::{HubConfig, forget, http, identity, indexing, scrub, totals};
 
 /// Each may unpack to 64 MiB, so this bounds the hub's memory.
 const PUSHES_IN_FLIGHT: usize = 4;
@@ -46,6 +46,7 @@ impl Hub {
             config,
             pool: database.pool.clone(),
             catalog: Default::default(),
+            totals: Default::default(),
             indexing,
             push_slots: Arc::new(Semaphore::new(PUSHES_IN_FLIGHT)),
             metrics: Default::default(),
@@ -62,6 +63,7 @@ impl Hub {
         state.tasks.spawn(http::serve(listener, tls, state.clone(), stop.clone()));
         state.tasks.spawn(forget::expire_old_sessions(state.clone(), stop.clone()));
         state.tasks.spawn(scrub::apply_new_rules(state.clone(), stop.clone()));
+        state.tasks.spawn(totals::keep_warm(state.clone(), stop.clone()));
         meaning::start(&state, &stop);
         if state.is_embedded() {
             state.tasks.spawn(database::keep_tidy(state.pool.clone(), stop.clone()));

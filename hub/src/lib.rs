@@ -28,6 +28,7 @@ mod sharing;
 mod state;
 mod suggest;
 mod tally;
+mod totals;
 mod ui;
 
 pub use backup::{Imported, export_offline, has_idle_data, import};

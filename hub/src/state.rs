@@ -14,6 +14,7 @@ use crate::indexing::Indexing;
 use crate::meaning::Meaning;
 use crate::metrics::Metrics;
 use crate::read::branches::BranchCache;
+use crate::totals::Totals;
 
 pub struct State {
     pub config: HubConfig,
@@ -21,6 +22,7 @@ pub struct State {
     pub pool: PgPool,
     pub catalog: CatalogCache,
     pub branches: BranchCache,
+    pub totals: Totals,
     pub indexing: Indexing,
     pub meaning: Meaning,
     pub push_slots: Arc<Semaphore>,

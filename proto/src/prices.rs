@@ -85,13 +85,23 @@ impl Price {
 pub struct Prices(BTreeMap<String, Price>);
 
 impl Prices {
-    /// `tokens` are in the order of the table's rates. Unset for a model without a price.
-    pub fn cost_usd(&self, model: &str, tokens: [u64; 5]) -> Option<f64> {
+    /// Unset for a model without a price.
+    pub fn tariff(&self, model: &str) -> Option<Tariff> {
         let family = family(model);
         let configured = self.0.get(model).or_else(|| self.0.get(family)).map(Price::rates);
         let listed = || LIST_PRICES.iter().find(|(models, _)| models.contains(&family)).map(|&(_, rates)| rates);
-        let rates = configured.or_else(listed)?;
-        Some(tokens.iter().zip(rates).map(|(&count, rate)| count as f64 * rate).sum::<f64>() / 1e6)
+        configured.or_else(listed).map(Tariff)
+    }
+}
+
+/// One model's rates.
+#[derive(Debug, Clone, Copy)]
+pub struct Tariff([f64; 5]);
+
+impl Tariff {
+    /// `tokens` are in the order of the table's rates.
+    pub fn cost_usd(&self, tokens: [u64; 5]) -> f64 {
+        tokens.iter().zip(self.0).map(|(&count, rate)| count as f64 * rate).sum::<f64>() / 1e6
     }
 }
 
@@ -117,7 +127,7 @@ mod tests {
 
     #[test]
     fn a_model_is_priced_under_any_spelling_and_an_unknown_one_never() {
-        let input_price = |model| Prices::default().cost_usd(model, MILLION_IN);
+        let input_price = |model| Prices::default().tariff(model).map(|tariff| tariff.cost_usd(MILLION_IN));
         for model in
             ["claude-opus-4-1-20250805", "us.anthropic.claude-opus-4-1-20250805-v1:0", "claude-opus-4@20250514"]
         {
@@ -133,7 +143,7 @@ mod tests {
     #[test]
     fn the_config_wins_and_leaves_nothing_free() {
         let prices: Prices = serde_json::from_str(r#"{"gpt-5": {"input": 2, "output": 4, "cache_write": 3}}"#).unwrap();
-        assert_eq!(prices.cost_usd("gpt-5-2025-08-07", [1, 10, 100, 1000, 10_000]), Some(33_242e-6));
+        assert_eq!(prices.tariff("gpt-5-2025-08-07").unwrap().cost_usd([1, 10, 100, 1000, 10_000]), 33_242e-6);
         assert!(serde_json::from_str::<Prices>(r#"{"x": {"input": -1, "output": 1}}"#).is_err());
     }
 }

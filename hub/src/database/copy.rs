@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use sqlx::PgConnection;
 
 const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+const BIGINT_TYPE: i32 = 20;
 const TEXT_TYPE: i32 = 25;
 const MICROSECONDS_FROM_1970_TO_2000: i64 = 946_684_800_000_000;
 
@@ -66,13 +67,25 @@ impl CopyRows {
         if values.is_empty() {
             return self.null();
         }
-        let (dimensions, has_nulls, lower_bound) = (1, 0, 1);
-        let header = [dimensions, has_nulls, TEXT_TYPE, values.len() as i32, lower_bound];
-        let mut array = Self(header.into_iter().flat_map(i32::to_be_bytes).collect());
+        let mut array = Self::array(TEXT_TYPE, values.len());
         for value in values {
             array.bytes(value.as_bytes());
         }
         self.bytes(&array.0)
+    }
+
+    pub fn bigints(&mut self, values: &[i64]) -> &mut Self {
+        let mut array = Self::array(BIGINT_TYPE, values.len());
+        for &value in values {
+            array.bigint(value);
+        }
+        self.bytes(&array.0)
+    }
+
+    fn array(element_type: i32, length: usize) -> Self {
+        let (dimensions, has_nulls, lower_bound) = (1, 0, 1);
+        let header = [dimensions, has_nulls, element_type, length as i32, lower_bound];
+        Self(header.into_iter().flat_map(i32::to_be_bytes).collect())
     }
 
     pub async fn send(mut self, connection: &mut PgConnection, statement: &str) -> sqlx::Result<()> {

@@ -57,7 +57,7 @@ pub async fn carry_out(state: &State, caller: Option<&Caller>, plan: &Plan, rows
             }
         }
         // Another hub may have been quicker, and then there is nothing to record.
-        if !is_audited && !changes.is_empty() {
+        if !is_audited && changes.erases() {
             let mut detail =
                 json!({"by": plan.by, "user_id": plan.user_id, "sessions": plan.sessions.len(), "rows": rows});
             if !plan.memory.is_empty() {
@@ -116,7 +116,7 @@ async fn erase_rows(connection: &mut PgConnection, plan: &Plan, rows: &[RowId], 
         tally::recount(connection, session).await?;
     }
     // A session's start decides whether it or a fork is the earliest.
-    Ok(replies::elect(connection, plan.user_id, Vec::new(), &session_ids).await?)
+    Ok(replies::elect(connection, plan.user_id, Vec::new(), &session_ids, changes).await?)
 }
 
 async fn erase_sessions(
@@ -158,7 +158,7 @@ async fn erase_sessions(
     .bind(&sessions)
     .fetch_all(&mut *connection)
     .await?;
-    replies::elect(connection, plan.user_id, in_forks, &[]).await?;
+    replies::elect(connection, plan.user_id, in_forks, &[], changes).await?;
     sessions.iter().for_each(|&session| changes.erase_session(Key::from_signed(session)));
     erase_left_places(connection, plan, places).await
 }

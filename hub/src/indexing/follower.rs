@@ -79,16 +79,12 @@ impl Follower {
             self.writer.rollback()?;
             (self.written, self.uncommitted_since, self.must_roll_back) = (indexing.index.position(), None, false);
         }
-        if !runtime.block_on(log_page::holds(&state.pool, self.written))? {
-            self.start_afresh(state, "the database was restored or replaced")?;
-        }
-
         if self.must_purge && self.uncommitted_since.is_none() {
             self.publish(state)?;
         }
 
         let is_awaited = indexing.is_awaited.swap(false, Ordering::Relaxed);
-        let page = runtime.block_on(LogPage::after(&state.pool, self.written))?;
+        let page = self.next_page(state, runtime)?;
         if let Some(page) = &page {
             self.write(page)?;
             indexing.is_awaited.fetch_or(is_awaited, Ordering::Relaxed);
@@ -106,9 +102,26 @@ impl Follower {
         Ok(page.is_none().then(|| until_commit.unwrap_or(poll)))
     }
 
+    fn next_page(&mut self, state: &State, runtime: &Handle) -> anyhow::Result<Option<LogPage>> {
+        let handover = &state.indexing.handover;
+        if let Some(page) = handover.take_after(self.written) {
+            return Ok(Some(page));
+        }
+        if !runtime.block_on(log_page::holds(&state.pool, self.written))? {
+            self.start_afresh(state, "the database was restored or replaced")?;
+        }
+        // The wait for a connection may have been a wait for the very transaction that hands over.
+        if let Some(page) = handover.take_after(self.written) {
+            return Ok(Some(page));
+        }
+        let page = runtime.block_on(LogPage::after(&state.pool, self.written))?;
+        handover.note_replaying(page.is_some());
+        Ok(page)
+    }
+
     fn write(&mut self, page: &LogPage) -> anyhow::Result<()> {
         for entry in &page.entries {
-            self.must_purge |= matches!(entry.operation, Operation::Erase | Operation::EraseSession);
+            self.must_purge |= entry.operation.erases();
             if entry.operation == Operation::EraseSession {
                 self.writer.delete_session(entry.session);
             }
@@ -116,7 +129,9 @@ impl Follower {
                 if entry.operation != Operation::Add {
                     self.writer.delete_row(row);
                 }
-                page.with_document(row, |document| self.writer.add(document))?;
+                if let Some(document) = page.document(row) {
+                    self.writer.add(&document)?;
+                }
             }
         }
         self.written = page.end;
@@ -145,6 +160,7 @@ impl Follower {
     fn start_afresh(&mut self, state: &State, why: &str) -> anyhow::Result<()> {
         tracing::warn!("rebuilding the search index, because {why}");
         state.indexing.searchable.send_replace(0);
+        state.indexing.handover.clear();
         self.writer.reset()?;
         (self.written, self.uncommitted_since, self.must_roll_back) = (LogPosition::default(), None, false);
         Ok(())

@@ -1,6 +1,7 @@
 //! Keeps the keyword index in step with Postgres.
 
 mod follower;
+mod handover;
 mod log_page;
 
 use std::path::PathBuf;
@@ -14,6 +15,8 @@ use sqlx::PgPool;
 use tokio::sync::{Notify, watch};
 
 pub use self::follower::Follower;
+use self::handover::Handover;
+pub use self::log_page::{IndexedRow, LogPage};
 use crate::changes;
 use crate::error::{Error, Result};
 
@@ -25,6 +28,7 @@ pub struct Indexing {
     /// The last log entry that searches see.
     searchable: watch::Sender<u64>,
     wake: Notify,
+    pub handover: Handover,
     /// Someone is waiting, so the follower commits as soon as it has caught up.
     is_awaited: AtomicBool,
     /// The files should be checked: the hub has just started, or a search failed.
@@ -42,6 +46,7 @@ pub async fn open(folder: PathBuf, pool: &PgPool) -> anyhow::Result<(Indexing, F
         index: Arc::new(index),
         searchable: watch::Sender::new(searchable),
         wake: Notify::new(),
+        handover: Handover::default(),
         is_awaited: AtomicBool::new(false),
         is_suspect: AtomicBool::new(true),
     };

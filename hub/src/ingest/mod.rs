@@ -21,6 +21,7 @@ pub use self::machines::{greet, report};
 pub use self::memory::apply_memory;
 pub use self::rows::REDACTED_DIGEST;
 pub use self::sessions::history_child;
+use self::slice::Additions;
 pub use self::sources::cursors;
 use crate::error::{Error, Result};
 use crate::identity::User;
@@ -43,9 +44,13 @@ pub async fn apply(state: &State, owner: &User, batch: Batch) -> Result<Acknowle
 
     let mut outcomes = Vec::with_capacity(batch.chunks.len());
     for chunks in slices(scrub::update_chunks(batch.chunks).await?, slice_bytes) {
+        let room = state.indexing.handover.reserve(chunks.iter().map(size).sum()).await;
         let mut transaction = state.pool.begin().await?;
-        let applied = slice::apply(&mut transaction, owner, &mut machine, chunks).await?;
+        let (applied, additions) = slice::apply(&mut transaction, owner, &mut machine, chunks).await?;
         transaction.commit().await?;
+        if let Some((room, Additions { after, page })) = room.zip(additions) {
+            state.indexing.handover.give(room, after, page);
+        }
         state.metrics.committed(&applied);
         outcomes.extend(applied);
         state.indexing.log_grew();
@@ -61,6 +66,10 @@ pub async fn apply(state: &State, owner: &User, batch: Batch) -> Result<Acknowle
     })
 }
 
+fn size(chunk: &Chunk) -> usize {
+    chunk.sessions.iter().flat_map(|part| &part.rows).map(|row| row.text.len() + ROW_OVERHEAD_BYTES).sum()
+}
+
 /// Cuts a batch into transactions. Within one, each session is fed by one generation of one source.
 fn slices(chunks: Vec<Chunk>, slice_bytes: usize) -> Vec<Vec<Chunk>> {
     let mut slices: Vec<Vec<Chunk>> = Vec::new();
@@ -70,8 +79,7 @@ fn slices(chunks: Vec<Chunk>, slice_bytes: usize) -> Vec<Vec<Chunk>> {
         let sessions = || chunk.sessions.iter().map(|part| (chunk.harness, part.id.clone()));
         let clashes =
             sessions().any(|session| feeders.get(&session).is_some_and(|fed| chunk.restart || *fed != chunk.source));
-        let rows = chunk.sessions.iter().flat_map(|part| &part.rows);
-        let size: usize = rows.map(|row| row.text.len() + ROW_OVERHEAD_BYTES).sum();
+        let size = size(&chunk);
         if slices.is_empty() || clashes || (bytes > 0 && bytes + size > slice_bytes) {
             slices.push(Vec::new());
             feeders.clear();

@@ -22,7 +22,7 @@ use crate::tally::{self, Tally};
 pub struct Session {
     id: i64,
     user_id: i32,
-    place_id: i32,
+    pub place_id: i32,
     harness: Harness,
     name: String,
     parent: Option<String>,

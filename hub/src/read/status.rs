@@ -4,9 +4,9 @@ use std::sync::atomic::Ordering;
 
 use relic_proto::Kind;
 use relic_proto::api::{MachineStatus, Refused, Status};
+use rustc_hash::FxHashSet;
 use sqlx::{PgPool, Row};
 
-use super::Sql;
 use crate::access::Access;
 use crate::database::Columns;
 use crate::error::Result;
@@ -16,19 +16,13 @@ use crate::{changes, disk, meaning};
 const PROBLEM_DETAILS: usize = 10;
 
 pub async fn status(state: &State, access: &Access) -> Result<Status> {
-    // The copy of a memory file has rows, and no end.
-    let mut sql = Sql::new("SELECT count(ended) AS sessions");
-    for (kind, position) in Kind::ALL.iter().zip(1..) {
-        sql.push(format_args!(", coalesce(sum(row_counts[{position}]), 0)::bigint AS \"{kind}\""));
-    }
-    sql.push(" FROM sessions WHERE place_id = ANY (").push_bind(access.readable_ids()).push(")");
-    let counts = sql.build().fetch_one(&state.pool).await?;
+    let (sessions, rows) = count(state, access).await?;
     let (embedding, embed_lag) = meaning::status(state).await?;
 
     Ok(Status {
         version: env!("CARGO_PKG_VERSION").to_owned(),
-        sessions: counts.count("sessions")?,
-        rows: Kind::ALL.iter().map(|&kind| Ok((kind, counts.count(kind.as_str())?))).collect::<sqlx::Result<_>>()?,
+        sessions,
+        rows: Kind::ALL.iter().copied().zip(rows).collect(),
         index_lag: changes::rows_after(&state.pool, state.indexing.position()).await?,
         embed_lag,
         embedding,
@@ -44,6 +38,16 @@ pub async fn status(state: &State, access: &Access) -> Result<Status> {
             .optional_time("last_backup")?,
         viewer: access.viewer_name(),
     })
+}
+
+async fn count(state: &State, access: &Access) -> sqlx::Result<(u64, [u64; Kind::ALL.len()])> {
+    let places: FxHashSet<i32> = access.readable().map(|place| place.id).collect();
+    let (mut sessions, mut rows) = (0, [0; Kind::ALL.len()]);
+    for counts in state.totals.counts.read(&state.pool).await?.values().filter(|it| places.contains(&it.place)) {
+        sessions += u64::from(counts.is_listed);
+        rows.iter_mut().zip(counts.rows).for_each(|(sum, count)| *sum += count);
+    }
+    Ok((sessions, rows))
 }
 
 /// The viewer's own machines, and those that have something readable. Problems may be of any project, so only
