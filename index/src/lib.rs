@@ -3,6 +3,7 @@
 mod escapes;
 mod index;
 mod query;
+mod queue;
 mod schema;
 mod search;
 mod snippet;

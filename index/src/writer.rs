@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
 use relic_proto::ids::{Key, RowId};
 use relic_proto::label;
@@ -13,18 +14,27 @@ use tantivy::store::Compressor;
 use tantivy::{IndexSettings, IndexWriter, TantivyError, Term};
 
 use crate::index::{Payload, Snapshot, catch_damage, segment_files};
+use crate::queue::{Queue, Queued};
 use crate::schema::{self, FIELDS};
 use crate::{Document, Error, Index, LogPosition};
 
 const MAX_THREADS: usize = 4;
-const BYTES_PER_THREAD: usize = 64 << 20;
-/// Larger segments are left alone, which bounds the work of a merge and of a purge.
-const MAX_ROWS_TO_MERGE: usize = 250_000;
+/// For all threads together.
+const BUFFER_BYTES: usize = 192 << 20;
+/// Larger segments are left alone. So a large push is merged once, and the work of a purge is bounded.
+const MAX_ROWS_TO_MERGE: usize = 100_000;
 const META_FILE: &str = "meta.json";
 
 /// Opens the index in `dir`, a folder of its own. One that is missing, damaged or of another version starts empty.
 pub fn open(dir: &Path) -> Result<(Index, Writer), Error> {
-    let mut writer = Writer { index: Index::new(dir), store: None, inner: None, has_uncommitted: false, failure: None };
+    let mut writer = Writer {
+        index: Index::new(dir),
+        store: None,
+        inner: None,
+        queue: Arc::default(),
+        has_uncommitted: false,
+        failure: None,
+    };
     match catch_damage(|| writer.resume()) {
         Ok(()) => {}
         // Another process is using it.
@@ -44,7 +54,8 @@ pub struct Writer {
     index: Index,
     store: Option<tantivy::Index>,
     /// None after a failure, so that no commit can record a position whose rows were lost.
-    inner: Option<IndexWriter>,
+    inner: Option<IndexWriter<Queued>>,
+    queue: Arc<Queue>,
     has_uncommitted: bool,
     /// A failed deletion, which the next commit reports.
     failure: Option<Error>,
@@ -56,7 +67,8 @@ impl Writer {
         if doc.label == Some(label::RECALL) {
             return Ok(());
         }
-        self.write(|inner| match inner.add_document(FIELDS.encode(doc)) {
+        let queued = self.queue.admit(FIELDS.encode(doc), doc.text.len());
+        self.write(|inner| match inner.add_document(queued) {
             Ok(_) => Ok(()),
             // This error only says that a thread died. Joining the threads gives the cause, such as a full disk.
             Err(error) => Err(inner.prepare_commit().err().unwrap_or(error)),
@@ -159,12 +171,13 @@ impl Writer {
     /// Starts a new tantivy writer from the last commit.
     fn start(&mut self) -> Result<(), Error> {
         (self.inner, self.failure, self.has_uncommitted) = (None, None, false);
+        self.queue = Arc::default();
         let store = self.store()?;
         schema::register_tokenizers(store);
         let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
         let options = IndexWriterOptions::builder()
             .num_worker_threads(threads)
-            .memory_budget_per_thread(BYTES_PER_THREAD)
+            .memory_budget_per_thread(BUFFER_BYTES / threads)
             .num_merge_threads(threads.div_ceil(2))
             .build();
         let inner = store.writer_with_options(options)?;
@@ -182,7 +195,7 @@ impl Writer {
         self.store.as_ref().ok_or(Error::Stopped)
     }
 
-    fn write(&mut self, change: impl FnOnce(&mut IndexWriter) -> tantivy::Result<()>) -> Result<(), Error> {
+    fn write(&mut self, change: impl FnOnce(&mut IndexWriter<Queued>) -> tantivy::Result<()>) -> Result<(), Error> {
         let inner = self.inner.as_mut().ok_or_else(|| self.failure.take().unwrap_or(Error::Stopped))?;
         self.has_uncommitted = true;
         Ok(change(inner).inspect_err(|_| self.inner = None)?)
