@@ -15,7 +15,7 @@ use tokio::sync::mpsc;
 
 use super::format::{self, FORMAT, Header, Line, RowCounts, TableStart};
 use super::snapshot::Snapshot;
-use super::tables::Table;
+use super::tables::{PAGE_BYTES, Table};
 use crate::database::{self, Database, schema};
 use crate::error::{Error, Result};
 use crate::identity::{Caller, Scope};
@@ -135,8 +135,12 @@ async fn write_table(snapshot: &mut Snapshot, table: &Table, packer: Packer) -> 
         for page in snapshot.fetch(table.pages_sql(block..block + BLOCKS_PER_STRETCH)).await? {
             let mut lines = Vec::new();
             for row in snapshot.fetch(table.select_sql(page.try_get(0)?, page.try_get(1)?)).await? {
-                format::push_row(&mut lines, row.try_get(0)?);
+                format::push_row(&mut lines, &table.json(&row)?);
                 count += 1;
+                // Packed text may be a thousand times its stored size.
+                if lines.len() > 4 * PAGE_BYTES {
+                    packer = packer.add(std::mem::take(&mut lines)).await?;
+                }
             }
             packer = packer.add(lines).await?;
         }

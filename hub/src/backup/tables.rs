@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use sqlx::PgConnection;
+use sqlx::postgres::PgRow;
+use sqlx::{PgConnection, Row};
 
-use crate::database::schema;
+use crate::database::{Columns, schema};
 
 /// Bounds memory, and how long a search waits for the embedded database's one connection.
 pub const PAGE_BYTES: usize = 1 << 20;
 /// What a value costs beside its own bytes, mostly its column's name.
 const VALUE_OVERHEAD_BYTES: usize = 24;
+const PACKED_COLUMN: &str = "packed_rest";
 
 pub struct Table {
     pub name: String,
@@ -85,14 +87,32 @@ impl Table {
         )
     }
 
-    /// One JSON object for each row from address `first` to `last`.
+    /// A row of the answer for each from address `first` to `last`, for [`json`](Self::json).
     pub fn select_sql(&self, first: &str, last: &str) -> String {
-        let values = self.each_column(", ", |column, name| format!("{name}::{} AS {name}", column.type_in_file()));
+        let apart: &[&str] = if self.has_packed_text() { &["text", PACKED_COLUMN] } else { &[] };
+        let plain = self.columns.iter().filter(|column| !apart.contains(&column.name.as_str()));
+        let values: Vec<String> =
+            plain.map(|column| format!("{0}::{1} AS {0}", quoted(&column.name), column.type_in_file())).collect();
         format!(
-            "SELECT row_to_json(exported.*)::text
-             FROM (SELECT {values} FROM {} WHERE ctid >= '{first}' AND ctid <= '{last}') exported",
+            "SELECT (SELECT row_to_json(exported.*)::text FROM (SELECT {}) exported){}
+             FROM {} WHERE ctid >= '{first}' AND ctid <= '{last}'",
+            values.join(", "),
+            apart.iter().flat_map(|name| [", ", name]).collect::<String>(),
             self.identifier()
         )
+    }
+
+    /// A file holds every text whole, so that it can be read without relic.
+    pub fn json(&self, row: &PgRow) -> sqlx::Result<String> {
+        let object: &str = row.try_get(0)?;
+        match object.strip_suffix('}').filter(|_| self.has_packed_text()) {
+            Some(open) => Ok(format!("{open},\"text\":{}}}", serde_json::Value::String(row.whole_text()?))),
+            None => Ok(object.to_owned()),
+        }
+    }
+
+    fn has_packed_text(&self) -> bool {
+        self.columns.iter().any(|column| column.name == PACKED_COLUMN)
     }
 
     /// Takes a JSON array of such objects.

@@ -12,6 +12,8 @@ pub trait Columns {
     fn key(&self, column: &str) -> sqlx::Result<Key>;
     /// From the columns `session_id` and `key`.
     fn row_id(&self) -> sqlx::Result<RowId>;
+    /// From the columns `text` and `packed_rest`.
+    fn whole_text(&self) -> sqlx::Result<String>;
     /// A `bigint` that is never negative.
     fn count(&self, column: &str) -> sqlx::Result<u64>;
     fn time(&self, column: &str) -> sqlx::Result<Timestamp>;
@@ -26,6 +28,10 @@ impl Columns for PgRow {
 
     fn row_id(&self) -> sqlx::Result<RowId> {
         Ok(RowId { session: self.key("session_id")?, record: self.key("key")? })
+    }
+
+    fn whole_text(&self) -> sqlx::Result<String> {
+        super::packed::join(self.try_get("text")?, self.try_get("packed_rest")?)
     }
 
     fn count(&self, column: &str) -> sqlx::Result<u64> {

@@ -27,7 +27,7 @@ impl CopyRows {
         self
     }
 
-    fn null(&mut self) -> &mut Self {
+    pub fn null(&mut self) -> &mut Self {
         self.0.extend((-1_i32).to_be_bytes());
         self
     }

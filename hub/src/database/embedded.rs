@@ -29,6 +29,8 @@ impl Embedded {
         let server = OliphauntServer::builder()
             .storage(DatabaseStorage::Directory(storage.clone()))
             .listen(ServerListen::unix_port(&socket_folder, PORT_IN_SOCKET_NAME))
+            // ANALYZE reads 300 times as many pages, while all else waits.
+            .startup_guc("default_statistics_target", "20")
             .start()
             .with_context(|| format!("cannot start the embedded database in {}", storage.display()))?;
         let options = PgConnectOptions::new_without_pgpass()

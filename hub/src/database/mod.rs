@@ -4,6 +4,7 @@ mod columns;
 mod copy;
 #[cfg_attr(not(embedded_db), path = "embedded_absent.rs")]
 mod embedded;
+pub mod packed;
 mod safety_copy;
 pub mod schema;
 #[cfg(all(test, embedded_db))]

@@ -9,12 +9,16 @@ const INTERVAL: Duration = Duration::from_secs(20);
 /// Bounds the write-ahead log's size on disk, and the time that recovery from a crash takes.
 const LOG_BYTES_BETWEEN_CHECKPOINTS: i64 = 128 << 20;
 
-/// Dead rows make a table grow just as new ones do, so growth since the last vacuum covers both. Long values
-/// are in a table of their own, which grows apart.
+/// Dead rows make a table grow just as new ones do, so growth since the last vacuum covers both. Long values are in
+/// a table of their own, which grows apart. A vacuum reads the new pages while all else waits, so it comes at least
+/// every 32 MB; statistics are renewed each time the size passes a power of 1.25.
 const GROWN_TABLES: &str = "
-    SELECT DISTINCT t.oid::regclass::text FROM pg_class t JOIN pg_class part ON part.oid IN (t.oid, t.reltoastrelid)
+    SELECT t.oid::regclass::text, bool_or(floor(log(1.25, pages + 1)) > floor(log(1.25, part.relpages + 1)))
+    FROM pg_class t JOIN pg_class part ON part.oid IN (t.oid, t.reltoastrelid),
+         LATERAL (SELECT pg_relation_size(part.oid) / 8192 AS pages) size
     WHERE t.relkind = 'r' AND t.relnamespace = 'public'::regnamespace
-      AND pg_relation_size(part.oid) / 8192 > part.relpages * 1.25 + 16";
+      AND pages > part.relpages + least(part.relpages / 4 + 16, 4096)
+    GROUP BY t.oid";
 
 pub async fn keep_tidy(pool: PgPool, stop: CancellationToken) {
     while stop.run_until_cancelled(tokio::time::sleep(INTERVAL)).await.is_some() {
@@ -25,9 +29,9 @@ pub async fn keep_tidy(pool: PgPool, stop: CancellationToken) {
 }
 
 pub(super) async fn tidy(pool: &PgPool) -> sqlx::Result<()> {
-    let grown: Vec<String> = sqlx::query_scalar(GROWN_TABLES).fetch_all(pool).await?;
-    for table in grown {
-        sqlx::raw_sql(AssertSqlSafe(format!("VACUUM (ANALYZE) {table}"))).execute(pool).await?;
+    let grown: Vec<(String, bool)> = sqlx::query_as(GROWN_TABLES).fetch_all(pool).await?;
+    for (table, must_analyse) in grown {
+        sqlx::raw_sql(AssertSqlSafe(format!("VACUUM (ANALYZE {must_analyse}) {table}"))).execute(pool).await?;
     }
     checkpoint_if_due(&mut *pool.acquire().await?).await
 }

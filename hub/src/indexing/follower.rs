@@ -13,9 +13,11 @@ use super::log_page::{self, LogPage};
 use crate::changes::Operation;
 use crate::state::State;
 
-/// Each commit makes a segment, so a stream of small pushes shares one.
-const COMMIT_DELAY_WHEN_CAUGHT_UP: Duration = Duration::from_secs(1);
-const COMMIT_DELAY_WHEN_BEHIND: Duration = Duration::from_secs(5);
+/// Each commit makes segments, which later cost a merge. So a stream of small pushes shares one, and a large push
+/// gets fewer still, until it pauses.
+const COMMIT_DELAY: Duration = Duration::from_secs(1);
+const COMMIT_DELAY_IN_BULK: Duration = Duration::from_secs(10);
+const BULK_ROWS: usize = 1000;
 /// Another hub may write to a server, and tells nobody.
 const SERVER_POLL: Duration = Duration::from_secs(1);
 const EMBEDDED_POLL: Duration = Duration::from_secs(30);
@@ -26,15 +28,29 @@ pub struct Follower {
     writer: Writer,
     /// The last entry given to the writer.
     written: LogPosition,
-    uncommitted_since: Option<Instant>,
+    uncommitted: Option<Uncommitted>,
     must_roll_back: bool,
     /// The files may hold erased text. A commit alone only marks its rows as deleted.
     must_purge: bool,
 }
 
+#[derive(Clone, Copy)]
+struct Uncommitted {
+    first_write: Instant,
+    last_write: Instant,
+    rows: usize,
+}
+
+impl Uncommitted {
+    fn until_due(self) -> Duration {
+        let delay = if self.rows < BULK_ROWS { COMMIT_DELAY } else { COMMIT_DELAY_IN_BULK };
+        (self.first_write + delay).min(self.last_write + COMMIT_DELAY).saturating_duration_since(Instant::now())
+    }
+}
+
 impl Follower {
     pub fn new(folder: PathBuf, writer: Writer, position: LogPosition, must_purge: bool) -> Self {
-        Self { folder, writer, written: position, uncommitted_since: None, must_roll_back: false, must_purge }
+        Self { folder, writer, written: position, uncommitted: None, must_roll_back: false, must_purge }
     }
 
     pub async fn run(self, state: Arc<State>, stop: CancellationToken) {
@@ -77,9 +93,9 @@ impl Follower {
             self.start_afresh(state, "its files are damaged")?;
         } else if self.must_roll_back {
             self.writer.rollback()?;
-            (self.written, self.uncommitted_since, self.must_roll_back) = (indexing.index.position(), None, false);
+            (self.written, self.uncommitted, self.must_roll_back) = (indexing.index.position(), None, false);
         }
-        if self.must_purge && self.uncommitted_since.is_none() {
+        if self.must_purge && self.uncommitted.is_none() {
             self.publish(state)?;
         }
 
@@ -89,12 +105,8 @@ impl Follower {
             self.write(page)?;
             indexing.is_awaited.fetch_or(is_awaited, Ordering::Relaxed);
         }
-        let delay = match page {
-            Some(_) => COMMIT_DELAY_WHEN_BEHIND,
-            None if is_awaited => Duration::ZERO,
-            None => COMMIT_DELAY_WHEN_CAUGHT_UP,
-        };
-        let until_commit = self.uncommitted_since.map(|since| delay.saturating_sub(since.elapsed()));
+        let is_urgent = is_awaited && page.is_none();
+        let until_commit = self.uncommitted.map(|it| if is_urgent { Duration::ZERO } else { it.until_due() });
         if until_commit == Some(Duration::ZERO) {
             self.commit(state)?;
         }
@@ -135,12 +147,14 @@ impl Follower {
             }
         }
         self.written = page.end;
-        self.uncommitted_since.get_or_insert_with(Instant::now);
+        let (now, rows) = (Instant::now(), page.entries.iter().map(|entry| entry.keys.len()).sum::<usize>());
+        let before = self.uncommitted.unwrap_or(Uncommitted { first_write: now, last_write: now, rows: 0 });
+        self.uncommitted = Some(Uncommitted { last_write: now, rows: before.rows + rows, ..before });
         Ok(())
     }
 
     fn commit(&mut self, state: &State) -> anyhow::Result<()> {
-        if self.uncommitted_since.take().is_some() {
+        if self.uncommitted.take().is_some() {
             self.writer.commit(self.written)?;
             self.publish(state)?;
         }
@@ -162,7 +176,7 @@ impl Follower {
         state.indexing.searchable.send_replace(0);
         state.indexing.handover.clear();
         self.writer.reset()?;
-        (self.written, self.uncommitted_since, self.must_roll_back) = (LogPosition::default(), None, false);
+        (self.written, self.uncommitted, self.must_roll_back) = (LogPosition::default(), None, false);
         Ok(())
     }
 }

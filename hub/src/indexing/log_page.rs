@@ -57,7 +57,8 @@ impl LogPage {
         let rows = sqlx::query(
             "SELECT r.*, s.place_id, s.harness
              FROM unnest($1::bigint[], $2::bigint[]) named (session_id, key), LATERAL (
-                 SELECT session_id, key, origin, kind, role, label, tool, model, is_error, timestamp, files, text
+                 SELECT session_id, key, origin, kind, role, label, tool, model, is_error, timestamp, files, text,
+                        packed_rest
                  FROM rows WHERE session_id = named.session_id AND key = named.key AND hidden = 0
                    AND label IS DISTINCT FROM 'recall' LIMIT 1) r
              JOIN sessions s ON s.id = r.session_id AND s.id = ANY ($3)",
@@ -112,7 +113,7 @@ impl IndexedRow {
             label: row.try_get("label")?,
             is_error: row.try_get("is_error")?,
             timestamp: row.time("timestamp")?,
-            text: row.try_get("text")?,
+            text: row.whole_text()?,
             files: row.try_get::<Option<_>, _>("files")?.unwrap_or_default(),
         })
     }

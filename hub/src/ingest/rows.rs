@@ -12,7 +12,7 @@ use super::machines::Machine;
 use super::sessions::Sessions;
 use super::slice::Accepted;
 use crate::changes::Changes;
-use crate::database::{CopyRows, halves, row_id};
+use crate::database::{CopyRows, halves, packed, row_id};
 use crate::tally::Counted;
 
 /// The bits of `rows.hidden`.
@@ -23,8 +23,8 @@ const SHADOWED: i16 = 2;
 pub const REDACTED_DIGEST: i64 = 0;
 
 const COPY: &str = "COPY rows (session_id, key, origin, seq, digest, timestamp, extractor, hidden, truncated, preview, \
-                    is_error, kind, role, label, tool, call_id, model, uuid, parent_uuid, files, text) \
-                    FROM STDIN (FORMAT binary)";
+                    is_error, kind, role, label, tool, call_id, model, uuid, parent_uuid, files, text, \
+                    packed_rest) FROM STDIN (FORMAT binary)";
 
 #[derive(sqlx::FromRow)]
 struct Stored {
@@ -182,14 +182,19 @@ fn counted(row: &NewRow) -> Counted<'_> {
 }
 
 fn write(copy: &mut CopyRows, id: RowId, row: &NewRow, digest: i64, extractor: u16, hidden: i16) {
-    copy.row(21).bigint(id.session.signed()).bigint(id.record.signed()).bigint(row.origin.signed());
+    copy.row(22).bigint(id.session.signed()).bigint(id.record.signed()).bigint(row.origin.signed());
     copy.bigint(row.seq.cast_signed()).bigint(digest).time(row.timestamp).integer(extractor.into()).smallint(hidden);
     copy.boolean(row.truncated).boolean(row.preview).boolean(row.is_error);
     copy.text(row.kind.as_str()).text(row.role.as_str());
     for name in [&row.label, &row.tool, &row.call_id, &row.model, &row.uuid, &row.parent_uuid] {
         copy.text(name.as_deref());
     }
-    copy.texts(&row.files).text(row.text.as_str());
+    let (text, packed_rest) = packed::split(row);
+    copy.texts(&row.files).text(text);
+    match packed_rest {
+        Some(rest) => copy.bytes(&rest),
+        None => copy.null(),
+    };
 }
 
 async fn delete(connection: &mut PgConnection, rows: &[RowId]) -> sqlx::Result<()> {

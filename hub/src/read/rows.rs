@@ -35,7 +35,7 @@ pub fn decode(row: &PgRow) -> sqlx::Result<Row> {
         parent_uuid: row.try_get("parent_uuid")?,
         files: row.try_get::<Option<_>, _>("files")?.unwrap_or_default(),
     };
-    Ok(Row { head, text: row.try_get("text")? })
+    Ok(Row { head, text: row.whole_text()? })
 }
 
 pub async fn fetch(pool: &PgPool, mut sql: Sql) -> sqlx::Result<Vec<Row>> {

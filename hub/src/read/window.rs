@@ -115,7 +115,7 @@ struct Reader<'a> {
 impl Reader<'_> {
     /// In file order, and whether more lie beyond.
     async fn page(&self, side: Side, from: Option<&Row>, count: usize) -> sqlx::Result<(Vec<Row>, bool)> {
-        let mut rows = rows::fetch(self.pool, self.nearest(side, from, count + 1, None)).await?;
+        let mut rows = self.fetch(self.nearest(side, from, count + 1, None)).await?;
         let has_more = rows.len() > count;
         if has_more {
             rows.remove(if side == Side::Before { 0 } else { count });
@@ -127,7 +127,17 @@ impl Reader<'_> {
         if edge.is_none() || ids.is_empty() {
             return Ok(Vec::new());
         }
-        rows::fetch(self.pool, self.nearest(side, edge, reach, Some(ids))).await
+        self.fetch(self.nearest(side, edge, reach, Some(ids))).await
+    }
+
+    async fn fetch(&self, mut sql: Sql) -> sqlx::Result<Vec<Row>> {
+        let cut = |mut row: Row| {
+            if let Some((end, _)) = row.text.char_indices().nth(TEXT_CHARS + 1) {
+                row.text = row.text[..end].to_owned();
+            }
+            row
+        };
+        sql.build().fetch_all(self.pool).await?.iter().map(|row| rows::decode(row).map(cut)).collect()
     }
 
     fn nearest(&self, side: Side, from: Option<&Row>, count: usize, call_ids: Option<&[String]>) -> Sql {
@@ -135,7 +145,7 @@ impl Reader<'_> {
         let mut sql = Sql::new(format!(
             "SELECT r.session_id, r.key, r.seq, r.kind, r.role, r.timestamp, r.truncated, r.preview, r.label, r.tool,
                     r.call_id, r.is_error, r.model, r.uuid, r.parent_uuid, r.files, s.name AS session,
-                    substr(r.text, 1, {}) AS text
+                    substr(r.text, 1, {}) AS text, r.packed_rest
              FROM (SELECT * FROM rows WHERE hidden = 0 AND session_id = ",
             TEXT_CHARS + 1
         ));

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use relic_proto::api::Excerpt;
 use relic_proto::ids::RowId;
-use sqlx::{PgPool, Row};
+use sqlx::PgPool;
 
 use super::timeline::Event;
+use crate::database::packed::PLAIN_CHARS;
 use crate::database::{Columns, halves};
 
 const DIFF_CHARS: usize = 20_000;
@@ -17,21 +18,25 @@ const CHANGED_LINE_CHARS: usize = 160;
 pub async fn texts(pool: &PgPool, ids: &[RowId], head: usize, tail: usize) -> sqlx::Result<HashMap<RowId, String>> {
     let (session_ids, keys) = halves(ids);
     let rows = sqlx::query(
-        "SELECT session_id, key,
-                CASE WHEN octet_length(text) <= $3 + $4 OR length(left(text, $3 + $4 + 1)) <= $3 + $4 THEN text
-                     WHEN $4 = 0 THEN left(text, $3) || '…'
-                     ELSE left(text, $3) || '…' || right(text, $4) END AS text
+        "SELECT session_id, key, packed_rest, CASE WHEN $3 > 0 THEN left(text, $3) ELSE text END AS text
          FROM unnest($1::bigint[], $2::bigint[]) named (session_id, key) JOIN rows USING (session_id, key)
          WHERE hidden = 0",
     )
     .bind(session_ids)
     .bind(keys)
-    .bind(head as i32)
-    .bind(tail as i32)
+    .bind(if tail == 0 { head.max(PLAIN_CHARS) as i32 + 1 } else { 0 })
     .fetch_all(pool)
     .await?;
-    let plain = |text: &str| relic_index::strip_escapes(text).trim().to_owned();
-    rows.iter().map(|row| Ok((row.row_id()?, plain(row.try_get("text")?)))).collect()
+    let excerpt = |text: String| relic_index::strip_escapes(&without_middle(text, head, tail)).trim().to_owned();
+    rows.iter().map(|row| Ok((row.row_id()?, excerpt(row.whole_text()?)))).collect()
+}
+
+fn without_middle(text: String, head: usize, tail: usize) -> String {
+    let Some((cut, _)) = text.char_indices().nth(head) else { return text };
+    match text[cut..].char_indices().rev().nth(tail) {
+        Some((last, dropped)) => format!("{}…{}", &text[..cut], &text[cut + last + dropped.len_utf8()..]),
+        None => text,
+    }
 }
 
 pub fn of(event: &Event, text: String) -> Excerpt {

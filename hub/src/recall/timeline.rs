@@ -13,6 +13,7 @@ use sqlx::{PgPool, Row};
 
 use super::command::{Command, without_description};
 use crate::database::Columns;
+use crate::database::packed::PLAIN_CHARS;
 
 /// Other requests wait for the embedded database's one connection, so each read is short.
 const PAGE_ROWS: i64 = 2000;
@@ -133,7 +134,7 @@ pub async fn load(pool: &PgPool, session: i64, detail: Detail) -> sqlx::Result<V
                     CASE WHEN label = 'command' THEN left(text, 80)
                          WHEN NOT $4 OR label = 'edit' THEN ''
                          WHEN kind = 'tool_call' THEN left(text, CASE WHEN tool = ANY ($5) THEN 8000 ELSE 200 END)
-                         WHEN tool = ANY ($5) THEN left(text, 160)
+                         WHEN tool = ANY ($5) THEN left(text, $7)
                          ELSE '' END AS head
              FROM rows
              WHERE session_id = $1 AND seq >= $2 AND (seq, key) > ($2, $3) AND hidden = 0
@@ -146,6 +147,7 @@ pub async fn load(pool: &PgPool, session: i64, detail: Detail) -> sqlx::Result<V
         .bind(detail == Detail::Commands)
         .bind(COMMAND_TOOLS)
         .bind(PAGE_ROWS)
+        .bind(PLAIN_CHARS as i32)
         .fetch_all(pool)
         .await?;
         for row in &rows {

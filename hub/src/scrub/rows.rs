@@ -7,7 +7,7 @@ use relic_redact::{Redactor, Tally};
 
 use super::Scrub;
 use crate::changes::Changes;
-use crate::database::{halves, row_id};
+use crate::database::{halves, packed, row_id};
 use crate::error::Result;
 use crate::ingest::REDACTED_DIGEST;
 use crate::tally;
@@ -21,6 +21,7 @@ struct Texts {
     session_id: i64,
     key: i64,
     text: String,
+    packed_rest: Option<Vec<u8>>,
     tool: Option<String>,
     files: Option<Vec<String>>,
 }
@@ -30,21 +31,27 @@ impl Texts {
         row_id((self.session_id, self.key))
     }
 
-    fn redact(&mut self, redactor: &Redactor, tally: &mut Tally) -> bool {
+    /// Leaves the whole text in `text`.
+    fn redact(&mut self, redactor: &Redactor, tally: &mut Tally) -> sqlx::Result<bool> {
+        self.text = packed::join(&self.text, self.packed_rest.take().as_deref())?;
         let texts = [&mut self.text].into_iter().chain(&mut self.tool).chain(self.files.iter_mut().flatten());
-        texts.map(|text| redactor.redact(text, tally)).filter(|&changed| changed).count() > 0
+        Ok(texts.map(|text| redactor.redact(text, tally)).filter(|&changed| changed).count() > 0)
     }
 }
 
 /// The rows that held a secret, without it.
-async fn redacted(redactor: &Redactor, mut rows: Vec<Texts>) -> Result<(Vec<Texts>, Tally)> {
+async fn redacted(redactor: &Redactor, rows: Vec<Texts>) -> Result<(Vec<Texts>, Tally)> {
     let redactor = redactor.clone();
     let redacting = tokio::task::spawn_blocking(move || {
-        let mut tally = Tally::default();
-        rows.retain_mut(|row| row.redact(&redactor, &mut tally));
-        (rows, tally)
+        let (mut changed, mut tally) = (Vec::new(), Tally::default());
+        for mut row in rows {
+            if row.redact(&redactor, &mut tally)? {
+                changed.push(row);
+            }
+        }
+        Ok((changed, tally))
     });
-    Ok(redacting.await?)
+    redacting.await?
 }
 
 impl Scrub<'_> {
@@ -55,9 +62,10 @@ impl Scrub<'_> {
             self.check_running()?;
             let page: Vec<Texts> = sqlx::query_as(
                 "SELECT * FROM (
-                     SELECT *, sum(octet_length(text)) OVER (ORDER BY session_id, key) - octet_length(text) AS before
-                     FROM (SELECT session_id, key, text, tool, files FROM rows
-                           WHERE session_id = ANY ($1) AND (session_id, key) > ($2, $3)
+                     SELECT *, sum(size) OVER (ORDER BY session_id, key) - size AS before
+                     FROM (SELECT session_id, key, text, packed_rest, tool, files,
+                                  octet_length(text) + coalesce(octet_length(packed_rest), 0) AS size
+                           FROM rows WHERE session_id = ANY ($1) AND (session_id, key) > ($2, $3)
                            ORDER BY session_id, key LIMIT $4) next) page
                  WHERE before < $5 ORDER BY session_id, key",
             )
@@ -86,7 +94,7 @@ impl Scrub<'_> {
         let mut transaction = self.begin().await?;
         let (session_ids, keys) = halves(ids);
         let stored = sqlx::query_as(
-            "SELECT session_id, key, text, tool, files
+            "SELECT session_id, key, text, packed_rest, tool, files
              FROM unnest($1::bigint[], $2::bigint[]) named (session_id, key) JOIN rows USING (session_id, key)",
         )
         .bind(session_ids)
@@ -98,7 +106,8 @@ impl Scrub<'_> {
         let mut changes = Changes::default();
         for row in &rows {
             sqlx::query(
-                "UPDATE rows SET text = $3, tool = $4, files = $5, digest = $6 WHERE session_id = $1 AND key = $2",
+                "UPDATE rows SET text = $3, packed_rest = NULL, tool = $4, files = $5, digest = $6
+                 WHERE session_id = $1 AND key = $2",
             )
             .bind(row.session_id)
             .bind(row.key)
