@@ -11,6 +11,7 @@ mod forget;
 mod hooks;
 mod identity;
 mod index_recovery;
+mod long_output;
 mod mcp;
 mod meaning;
 mod memory_collect;
