@@ -1,17 +1,17 @@
 //! Times a first push, stage by stage and then whole. `docs/benchmarks.md` says how to read it.
 
+mod measure;
 #[path = "../cli/tests/e2e/support/mod.rs"]
 mod support;
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use bytesize::ByteSize;
 use relic_agent::{AgentConfig, HubAddress, HubClient, Roots, Schedule, Source};
 use relic_proto::sync::{self, Batch, Chunk, Hello, Outcome, Wait};
 use relic_redact::{Redactor, Tally};
 
+use crate::measure::{disk_bytes, size, timed};
 use crate::support::{Machine, TestHub};
 
 /// As the agent packs them.
@@ -20,9 +20,8 @@ const COMPRESSION_LEVEL: i32 = 3;
 
 fn main() -> anyhow::Result<()> {
     let mut laptop = Machine::new("laptop");
-    // `cargo bench` adds `--bench`.
-    let home = match std::env::args_os().skip(1).find(|argument| argument != "--bench") {
-        Some(folder) => std::fs::canonicalize(&folder).with_context(|| format!("cannot use {}", folder.display()))?,
+    let home = match measure::arguments().first() {
+        Some(folder) => std::fs::canonicalize(folder).with_context(|| format!("cannot use {folder}"))?,
         None => support::unpack_samples(&laptop).map(|()| laptop.home()).context("name a copy of a home folder")?,
     };
     laptop.set("CLAUDE_CONFIG_DIR", home.join(".claude")).set("CODEX_HOME", home.join(".codex"));
@@ -37,9 +36,7 @@ fn main() -> anyhow::Result<()> {
         off_paths: Default::default(),
         redact_patterns: Vec::new(),
     };
-    if cfg!(debug_assertions) {
-        println!("This is a debug build, so its times say little.\n");
-    }
+    measure::warn_of_debug_build();
 
     let (sources, scan_time) = timed(|| relic_agent::survey(&config).sources);
     let table = Table { transcript_bytes: sources.iter().map(|source| source.size).sum() };
@@ -158,26 +155,10 @@ impl Table {
     }
 }
 
-fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
-    let start = Instant::now();
-    (work(), start.elapsed())
-}
-
 fn text_bytes(chunk: &Chunk) -> usize {
     chunk.sessions.iter().flat_map(|part| &part.rows).map(|row| row.text.len()).sum()
 }
 
 fn stored_rows(hub: &TestHub) -> u64 {
     hub.get("/status")["rows"].as_object().into_iter().flatten().filter_map(|(_, count)| count.as_u64()).sum()
-}
-
-fn disk_bytes(path: &Path) -> u64 {
-    match std::fs::read_dir(path) {
-        Ok(entries) => entries.flatten().map(|entry| disk_bytes(&entry.path())).sum(),
-        Err(_) => path.metadata().map_or(0, |file| file.len()),
-    }
-}
-
-fn size(bytes: u64) -> String {
-    ByteSize(bytes).display().si().to_string()
 }
