@@ -48,6 +48,11 @@ impl TestHub {
         if let Some(database) = &database {
             host.set("RELIC_DATABASE_URL", &database.url);
         }
+        Self::start_with(host, database, args)
+    }
+
+    /// On whatever database `host` is set to. `database` is only kept until the hub has ended.
+    pub fn start_with(host: Machine, database: Option<TestDatabase>, args: &[&str]) -> Self {
         let launch = || {
             let mut process = host.spawn(&[args, &["--listen", "127.0.0.1:0"]].concat());
             let line = process.wait_for(ANNOUNCEMENT);

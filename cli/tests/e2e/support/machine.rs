@@ -118,8 +118,10 @@ impl Machine {
         command
     }
 
+    /// `RELIC_TEST_BINARY` names another build of relic to run.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_relic"));
+        let other = std::env::var_os("RELIC_TEST_BINARY").map(|path| std::path::absolute(path).unwrap());
+        let mut command = self.program(other.unwrap_or_else(|| env!("CARGO_BIN_EXE_relic").into()));
         command.args(args);
         command
     }

@@ -32,7 +32,7 @@ use serde_json::Value;
 pub use authority::Authority;
 pub use database::TestDatabase;
 pub use embedding::{MockEndpoint, use_minilm};
-pub use gateway::{Gateway, Request, Treatment};
+pub use gateway::{Exchange, Gateway, Request, Treatment};
 pub use hub::{Answer, TestHub, encode};
 pub use machine::{Machine, Outcome, USER};
 pub use process::{Process, Signal};
