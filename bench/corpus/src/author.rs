@@ -12,13 +12,13 @@ use crate::random::{chance, open_rank, push_hex, uuid, zipf};
 use crate::vocabulary::{Language, STOP_WORDS, Template, Vocabulary};
 
 // In percent. `cargo bench --bench corpus` shows their effect.
-const NEW_NAME: u32 = 9;
-const NEW_PATH: u32 = 15;
-const REPEATED_LINE: u32 = 14;
-const REPEATED_PASSAGE: u32 = 40;
+const NEW_NAME: u32 = 5;
+const NEW_PATH: u32 = 9;
+const REPEATED_LINE: u32 = 12;
+const REPEATED_PASSAGE: u32 = 75;
 const REPEATED_FORM: u32 = 75;
 
-const RECENT_NAMES: usize = 254;
+const RECENT_NAMES: usize = 126;
 const RECENT_LINES: usize = 126;
 /// A session forgets its past beyond this, so that one of any length fits in memory.
 const REMEMBERED_BYTES: usize = 1 << 20;
@@ -30,6 +30,7 @@ pub enum Style {
     Prose,
 }
 
+#[derive(Clone)]
 pub struct Author<'a> {
     pub vocabulary: &'a Vocabulary,
     pub rng: Rng,
@@ -41,7 +42,7 @@ pub struct Author<'a> {
     pasts: [Past; 3],
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Past {
     text: String,
     lines: Vec<Range<usize>>,

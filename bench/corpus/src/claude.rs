@@ -4,7 +4,7 @@ use crate::File;
 use crate::author::{Author, Style};
 use crate::claude_tools::ToolUse;
 use crate::clock::Time;
-use crate::random::{Quantiles, api_id, chance, long_tailed, pick, push_hex, seeded, uuid};
+use crate::random::{Quantiles, api_id, chance, long_tailed, pick, push_hex, uuid};
 use crate::sizes;
 
 const MODELS: [&str; 4] = ["claude-opus-4-6", "claude-opus-4-6", "claude-sonnet-4-6", "claude-haiku-4-5-20251001"];
@@ -76,7 +76,8 @@ impl<'a> Transcript<'a> {
         self.turn(calls);
     }
 
-    pub fn turn(&mut self, calls: usize) {
+    /// Returns the prompt and the answer.
+    pub fn turn(&mut self, calls: usize) -> (String, String) {
         let prompt = self.prose(if self.agent.is_some() { sizes::ANSWER } else { sizes::PROMPT });
         self.time.0 += self.author.rng.u64(5000..240_000);
         self.row(format_args!(r#""type":"user","message":{{"role":"user","content":"{prompt}"}}"#));
@@ -88,11 +89,12 @@ impl<'a> Transcript<'a> {
         if self.agent.is_none() {
             self.end_turn(&prompt);
         }
+        (prompt, answer)
     }
 
     fn call(&mut self) {
         let reply = self.begin_reply();
-        if chance(&mut self.author.rng, 45) {
+        if chance(&mut self.author.rng, 55) {
             let remark = self.prose(sizes::REMARK);
             self.block(&reply, format_args!(r#""type":"text","text":"{remark}""#));
         }
@@ -120,13 +122,12 @@ impl<'a> Transcript<'a> {
     }
 
     fn delegate(&mut self) -> ToolUse {
-        let rng = seeded(&[self.author.rng.u64(..)]);
-        let author = Author::new(self.author.vocabulary, rng, self.author.project.clone());
-        let mut child = Transcript::new(author, &self.session, true, self.time);
         let calls = long_tailed(&mut self.author.rng, sizes::SUBAGENT_CALLS);
-        child.turn(calls);
+        // A subagent reads what its parent read, and the other way round.
+        let mut child = Transcript::new(self.author.clone(), &self.session, true, self.time);
+        let (prompt, report) = child.turn(calls);
+        std::mem::swap(&mut self.author, &mut child.author);
         let (title, agent) = (child.title.clone(), child.agent.clone().unwrap_or_default());
-        let (prompt, report) = (child.prose(sizes::ANSWER), child.prose(sizes::ANSWER));
         let kind = pick(&mut self.author.rng, &["Explore", "general-purpose", "Plan"]);
         let meta = File {
             path: child.path().replace(".jsonl", ".meta.json"),

@@ -18,6 +18,8 @@ mod queries;
 mod random;
 mod sessions;
 mod sizes;
+#[cfg(test)]
+mod tests;
 mod vocabulary;
 
 use std::collections::BTreeMap;

@@ -30,8 +30,8 @@ pub fn draw(vocabulary: &Vocabulary, rng: &mut Rng, number: usize) -> Query {
     let mut text = String::new();
     match class {
         "common word" => vocabulary.word(STOP_WORDS + zipf(rng, 200) as u64, &mut text),
-        "rare word" => vocabulary.word(rng.u64(4000..40_000), &mut text),
-        "identifier" => text = vocabulary.identifier(None, zipf(rng, 4000) as u64),
+        "rare word" => vocabulary.word(rng.u64(2000..16_000), &mut text),
+        "identifier" => text = vocabulary.identifier(None, zipf(rng, 2000) as u64),
         "several words" => text = fill(vocabulary, rng.fork(), ["_ _", "_ _ _", "_ _ _ _"][rng.usize(..3)]),
         "phrase" => {
             vocabulary.phrase(zipf(rng, 2000) as u64, Language::English, &mut text);
@@ -50,7 +50,7 @@ fn fill(vocabulary: &Vocabulary, mut rng: Rng, form: &str) -> String {
     let mut text = String::new();
     for letter in form.chars() {
         match letter {
-            '_' => vocabulary.word(STOP_WORDS + rng.u64(..50) + zipf(&mut rng, 4000) as u64, &mut text),
+            '_' => vocabulary.word(STOP_WORDS + rng.u64(..50) + zipf(&mut rng, 2000) as u64, &mut text),
             _ => text.push(letter),
         }
     }

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 /// Ranks below `2 << FLAT_OCTAVES` follow Zipf's law; rarer ones thin out faster.
-const FLAT_OCTAVES: u32 = 12;
+const FLAT_OCTAVES: u32 = 10;
 
 /// The least, median, 90th percentile, 99th percentile and greatest value.
 pub type Quantiles = [u32; 5];
@@ -34,7 +34,7 @@ pub fn zipf(rng: &mut Rng, count: usize) -> usize {
 /// A rank without an upper end, so that distinct values grow as a power of the draws (Heaps' law).
 pub fn open_rank(rng: &mut Rng) -> u64 {
     let mut octave = rng.u32(1..=FLAT_OCTAVES + 1);
-    while (FLAT_OCTAVES + 1..40).contains(&octave) && chance(rng, 60) {
+    while (FLAT_OCTAVES + 1..40).contains(&octave) && chance(rng, 55) {
         octave += 1;
     }
     in_octave(rng, octave)
