@@ -2,6 +2,7 @@
 
 #![allow(dead_code, unused_imports, reason = "each benchmark uses a part")]
 
+mod database;
 mod process;
 mod table;
 
@@ -10,7 +11,8 @@ use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
 
-pub use process::{Finished, MemoryWatch, anonymous_bytes, cpu_time, peak_resident_bytes, run};
+pub use database::{database_bytes, query_number};
+pub use process::{Finished, MemoryWatch, anonymous_bytes, cpu_time, machine_cpu_time, peak_resident_bytes, run};
 pub use table::{Target, heading, row, target_heading, target_row};
 
 /// The command's arguments, without the `--bench` that `cargo bench` adds.

@@ -30,7 +30,8 @@ pub fn run(mut command: Command) -> io::Result<Finished> {
     command.stdout(streams[0].try_clone()?).stderr(streams[1].try_clone()?);
     let start = Instant::now();
     let mut child = command.spawn()?;
-    let memory = MemoryWatch::of(child.id(), peak_resident_bytes);
+    // The latest reading counts, since the first may still be of this process's memory.
+    let memory = MemoryWatch::keeping(child.id(), peak_resident_bytes, |earlier, latest| latest.or(earlier));
     // Until it is reaped, its CPU time can still be read.
     waitid(WaitId::Pid(Pid::from_child(&child)), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)?;
     let (time, cpu, peak_resident_bytes) = (start.elapsed(), cpu_time(child.id()), memory.peak());
@@ -59,11 +60,15 @@ pub struct MemoryWatch {
 impl MemoryWatch {
     /// `read` is [`anonymous_bytes`] or [`peak_resident_bytes`].
     pub fn of(pid: u32, read: fn(u32) -> Option<u64>) -> Self {
+        Self::keeping(pid, read, Option::max)
+    }
+
+    fn keeping(pid: u32, read: fn(u32) -> Option<u64>, keep: fn(Option<u64>, Option<u64>) -> Option<u64>) -> Self {
         let (stop, stopped) = mpsc::channel();
         let sampler = thread::spawn(move || {
             let mut peak = read(pid);
             while stopped.recv_timeout(SAMPLE_EVERY) == Err(RecvTimeoutError::Timeout) {
-                peak = peak.max(read(pid));
+                peak = keep(peak, read(pid));
             }
             peak
         });
@@ -92,6 +97,14 @@ pub fn cpu_time(pid: u32) -> Option<Duration> {
     // The name before the bracket may hold spaces. `utime`, `stime`, `cutime` and `cstime` are fields 14 to 17.
     let times = stat.rsplit_once(')')?.1.split_whitespace().skip(11).take(4);
     times.map(|ticks| Some(TICK * ticks.parse::<u32>().ok()?)).sum()
+}
+
+/// The time that all cores together have been busy since the machine started.
+pub fn machine_cpu_time() -> Option<Duration> {
+    let stat = fs::read_to_string("/proc/stat").ok()?;
+    let times: Vec<_> = stat.lines().next()?.split_whitespace().collect();
+    // User, nice, system and the two kinds of interrupt.
+    [1, 2, 3, 6, 7].into_iter().map(|field| Some(TICK * times.get(field)?.parse::<u32>().ok()?)).sum()
 }
 
 fn status_bytes(pid: u32, field: &str) -> Option<u64> {
