@@ -68,6 +68,9 @@ fn cut(part: &mut SessionPart) {
     }
     part.replies.iter_mut().flat_map(|reply| &mut reply.model).for_each(name);
     for row in &mut part.rows {
+        if row.truncated {
+            relic_extract::close_seams(&mut row.text);
+        }
         row.truncated |= limits::keep_head_and_tail(&mut row.text, limits::text_bytes(row.kind));
         let names =
             [&mut row.label, &mut row.tool, &mut row.call_id, &mut row.model, &mut row.uuid, &mut row.parent_uuid];
@@ -82,6 +85,18 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn half_a_secret_beside_a_seam_does_not_leave() {
+        let text = format!("{} SECRET777{}777 {}", "a".repeat(50_000), relic_extract::seam(9), "z".repeat(50_000));
+        let row = json!({
+            "key": "0000000000000001", "origin": "0000000000000001", "seq": 1, "kind": "text", "role": "user",
+            "timestamp": "2026-01-01T00:00:00Z", "text": text, "truncated": true,
+        });
+        let mut part: SessionPart = serde_json::from_value(json!({"id": "s", "rows": [row]})).unwrap();
+        cut(&mut part);
+        assert_eq!(part.rows[0].text.trim_matches(['a', 'z']), "\n[…]\n");
+    }
 
     #[test]
     fn no_field_keeps_a_secret_or_half_of_one() {

@@ -48,7 +48,7 @@ impl Sidecar {
             return Self(SubagentMeta { title: codex_title(titles, source).cloned(), ..SubagentMeta::default() });
         }
         let mut bytes = Vec::new();
-        let path = source.path.with_file_name(source.stem() + META_SUFFIX);
+        let path = source.path.with_file_name(source.stem().into_owned() + META_SUFFIX);
         match File::open(path).and_then(|file| file.take(META_BYTES).read_to_end(&mut bytes)) {
             Ok(_) => Self(relic_extract::claude_subagent_meta(&bytes)),
             Err(_) => Self::default(),
@@ -75,7 +75,7 @@ impl Sidecar {
 
 pub fn spill_folder(source: &Source) -> Option<PathBuf> {
     let session = match source.layout {
-        Layout::Session => source.path.with_file_name(source.stem()),
+        Layout::Session => source.path.with_file_name(&*source.stem()),
         _ => source.session_folder()?.to_owned(),
     };
     Some(session.join("tool-results"))
@@ -94,7 +94,8 @@ pub fn read_spill(folder: &Path, pointer: &str) -> Option<Spill> {
     };
     let truncated = length > 2 * SPILL_END_BYTES;
     let bytes = match truncated {
-        true => [read(0, SPILL_END_BYTES)?, read(length - SPILL_END_BYTES, SPILL_END_BYTES)?].join(&b'\n'),
+        true => [read(0, SPILL_END_BYTES)?, read(length - SPILL_END_BYTES, SPILL_END_BYTES)?]
+            .join(relic_extract::seam(length - 2 * SPILL_END_BYTES).as_bytes()),
         false => read(0, length)?,
     };
     let is_binary = bytes.starts_with(b"%PDF") || bytes.contains(&0) && str::from_utf8(&bytes).is_err();

@@ -1,11 +1,10 @@
 //! The read loop and the state that it carries between reads.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead};
 
 use jiff::Timestamp;
 use relic_proto::ids::Key;
-use relic_proto::limits;
 use relic_proto::sync::{Problem, SessionPart};
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +15,8 @@ use crate::{Format, VERSION, claude, codex, lines};
 
 /// One read passes about this much input, so that its caller can show progress and stop.
 const INPUT_BYTES: u64 = 32 << 20;
+/// Up to this much of the rows before a file's first time wait for it.
+const TIMELESS_BYTES: usize = 4 << 20;
 
 /// The text of a tool result that the harness kept in a file of its own.
 #[derive(Debug, Clone)]
@@ -184,6 +185,9 @@ impl Pass<'_> {
             if line.oversized && line.terminated {
                 self.note(Damage::Oversized);
             }
+            if buffer.len() > repair::LONGEST_BYTES {
+                repair::overwrite_lone_surrogates(&mut buffer);
+            }
             let taken = self.utf16 || self.take_line(repair::trim(&buffer), line.terminated);
             if taken {
                 consumed += line.length;
@@ -192,8 +196,8 @@ impl Pass<'_> {
                 return Ok((consumed, true));
             }
             self.newlines += 1;
-            // Rows before the file's first time wait for it.
-            if (self.output.bytes >= budget && self.output.has_time()) || consumed >= INPUT_BYTES {
+            let is_waiting = !self.output.has_time() && self.output.bytes < TIMELESS_BYTES;
+            if (self.output.bytes >= budget && !is_waiting) || consumed >= INPUT_BYTES {
                 return Ok((consumed, input.fill_buf().is_ok_and(<[u8]>::is_empty)));
             }
         }
@@ -204,9 +208,10 @@ impl Pass<'_> {
         if line.is_empty() {
             return terminated;
         }
-        let parsed = str::from_utf8(line).ok().and_then(|line| Json::parse(line).ok());
-        if let Some(record) = parsed.filter(Json::is_object) {
+        let parsed = str::from_utf8(line).ok().and_then(|line| Json::parse_record(line).ok());
+        if let Some((record, is_cut)) = parsed.filter(|(record, _)| record.is_object()) {
             self.take_record(&record);
+            self.end_line(is_cut);
             return true;
         }
         let is_record = match self.reader {
@@ -219,10 +224,19 @@ impl Pass<'_> {
             return false;
         }
         salvage.damage.into_iter().for_each(|damage| self.note(damage));
-        for record in salvage.records.iter().filter_map(|record| Json::parse(record).ok()) {
+        let mut any_is_cut = false;
+        for (record, is_cut) in salvage.records.iter().filter_map(|record| Json::parse_record(record).ok()) {
             self.take_record(&record);
+            any_is_cut |= is_cut;
         }
+        self.end_line(any_is_cut);
         true
+    }
+
+    fn end_line(&mut self, is_cut: bool) {
+        if self.output.end_line() || is_cut {
+            self.note(Damage::Crowded);
+        }
     }
 
     fn take_record(&mut self, record: &Json) {
@@ -235,23 +249,28 @@ impl Pass<'_> {
 
     fn read_document(&mut self, input: &mut dyn BufRead) -> io::Result<u64> {
         let mut bytes = Vec::new();
-        Read::take(&mut *input, limits::LINE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        let length = bytes.len() as u64 + io::copy(input, &mut io::sink())?;
-        if bytes.len() > limits::LINE_BYTES {
+        let document = lines::read_all(input, &mut bytes)?;
+        if document.oversized {
             self.note(Damage::Oversized);
         } else if repair::is_utf16(&bytes) {
             self.note(Damage::Utf16);
         } else if !repair::trim(&bytes).is_empty() {
-            let text = repair::replace_lone_surrogates(&String::from_utf8_lossy(repair::trim(&bytes)));
-            match Json::parse(&text).ok().filter(Json::is_object) {
-                Some(document) => {
-                    self.take_record(document.get("session"));
-                    document.get("items").items().iter().for_each(|item| self.take_record(item));
+            repair::overwrite_lone_surrogates(&mut bytes);
+            let bytes = repair::trim(&bytes);
+            if bytes.len() > repair::LONGEST_BYTES && str::from_utf8(bytes).is_err() {
+                self.note(Damage::BeyondRepair);
+                return Ok(document.length);
+            }
+            match Json::parse_record(&String::from_utf8_lossy(bytes)).ok().filter(|(root, _)| root.is_object()) {
+                Some((root, is_cut)) => {
+                    self.take_record(root.get("session"));
+                    root.get("items").items().iter().for_each(|item| self.take_record(item));
+                    self.end_line(is_cut);
                 }
                 None => self.note(Damage::NotJson),
             }
         }
-        Ok(length)
+        Ok(document.length)
     }
 
     fn note(&mut self, damage: Damage) {

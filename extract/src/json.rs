@@ -4,15 +4,25 @@
 //! the three quarters of a transcript that make no row. Here a missing or mistyped field reads as absent.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::fmt;
 
-use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
+
+use crate::abridge;
 
 /// serde_json refuses to build anything deeper than 128, but can skip it.
 const DEPTH: u8 = 48;
 /// Far above any real count, and low enough that sums fit a `bigint`.
 const LARGEST_COUNT: u64 = 1 << 42;
+/// Once a tree weighs this much, its lists take no more items. Skipped values weigh nothing.
+const FULL_BYTES: usize = 8 << 20;
+/// Fields go on for longer, because a record's id and time may follow its content.
+const OVERFULL_BYTES: usize = FULL_BYTES + 2 * abridge::LONG_BYTES;
+/// What a list's item weighs beside its text. Each may become a row.
+const ITEM_BYTES: usize = 384;
+const FIELD_BYTES: usize = 128;
 
 #[derive(Debug)]
 pub enum Json<'a> {
@@ -29,19 +39,24 @@ pub enum Json<'a> {
 impl<'a> Json<'a> {
     /// Parses a transcript's record, skipping its bulky fields.
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
-        Self::parse_with(text, Seed { depth: 0, whole: false })
+        Ok(Self::parse_record(text)?.0)
+    }
+
+    /// Also says whether the record was too large to be kept whole.
+    pub fn parse_record(text: &'a str) -> serde_json::Result<(Self, bool)> {
+        Self::parse_with(text, false)
     }
 
     /// Parses a tool's input or output, where any field may matter.
     pub fn parse_whole(text: &'a str) -> serde_json::Result<Self> {
-        Self::parse_with(text, Seed { depth: 0, whole: true })
+        Ok(Self::parse_with(text, true)?.0)
     }
 
-    fn parse_with(text: &'a str, seed: Seed) -> serde_json::Result<Self> {
-        let mut deserializer = serde_json::Deserializer::from_str(text);
-        let value = seed.deserialize(&mut deserializer)?;
+    fn parse_with(text: &'a str, whole: bool) -> serde_json::Result<(Self, bool)> {
+        let (mut deserializer, scale) = (serde_json::Deserializer::from_str(text), Scale::default());
+        let value = Seed { depth: 0, whole, scale: &scale }.deserialize(&mut deserializer)?;
         deserializer.end()?;
-        Ok(value)
+        Ok((value, scale.has_dropped.get()))
     }
 
     pub fn fields(&self) -> &[(Cow<'a, str>, Json<'a>)] {
@@ -125,13 +140,29 @@ fn is_bulky(key: &str) -> bool {
     )
 }
 
-#[derive(Clone, Copy)]
-struct Seed {
-    depth: u8,
-    whole: bool,
+/// Weighs a tree while it is built.
+#[derive(Default)]
+struct Scale {
+    bytes: Cell<usize>,
+    has_dropped: Cell<bool>,
 }
 
-impl<'de> DeserializeSeed<'de> for Seed {
+impl Scale {
+    /// Returns the new weight.
+    fn add(&self, bytes: usize) -> usize {
+        self.bytes.update(|weight| weight + bytes);
+        self.bytes.get()
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Seed<'a> {
+    depth: u8,
+    whole: bool,
+    scale: &'a Scale,
+}
+
+impl<'de> DeserializeSeed<'de> for Seed<'_> {
     type Value = Json<'de>;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Json<'de>, D::Error> {
@@ -142,7 +173,7 @@ impl<'de> DeserializeSeed<'de> for Seed {
     }
 }
 
-impl<'de> Visitor<'de> for Seed {
+impl<'de> Visitor<'de> for Seed<'_> {
     type Value = Json<'de>;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -170,10 +201,12 @@ impl<'de> Visitor<'de> for Seed {
     }
 
     fn visit_borrowed_str<E>(self, value: &'de str) -> Result<Json<'de>, E> {
+        self.scale.add(value.len());
         Ok(Json::String(Cow::Borrowed(value)))
     }
 
     fn visit_str<E>(self, value: &str) -> Result<Json<'de>, E> {
+        self.scale.add(value.len());
         Ok(Json::String(Cow::Owned(value.to_owned())))
     }
 
@@ -181,6 +214,14 @@ impl<'de> Visitor<'de> for Seed {
         let mut items = Vec::new();
         while let Some(item) = sequence.next_element_seed(Seed { depth: self.depth + 1, ..self })? {
             items.push(item);
+            if self.scale.add(ITEM_BYTES) > FULL_BYTES {
+                if sequence.next_element::<IgnoredAny>()?.is_some() {
+                    while sequence.next_element::<IgnoredAny>()?.is_some() {}
+                    self.scale.has_dropped.set(true);
+                    items.push(Json::String(abridge::seam(0).into()));
+                }
+                break;
+            }
         }
         Ok(Json::Array(items))
     }
@@ -192,9 +233,15 @@ impl<'de> Visitor<'de> for Seed {
                 Json::Skipped(map.next_value::<&RawValue>()?.get())
             } else {
                 let whole = self.whole || key == "input" || key == "arguments";
-                map.next_value_seed(Seed { depth: self.depth + 1, whole })?
+                map.next_value_seed(Seed { depth: self.depth + 1, whole, ..self })?
             };
             fields.push((key, value));
+            if self.scale.add(FIELD_BYTES) > OVERFULL_BYTES {
+                while map.next_entry::<IgnoredAny, IgnoredAny>()?.is_some() {
+                    self.scale.has_dropped.set(true);
+                }
+                break;
+            }
         }
         Ok(Json::Object(fields))
     }

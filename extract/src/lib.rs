@@ -3,6 +3,7 @@
 //! Nothing here touches the file system. A file may be read in any number of pieces, with [`Extractor::state`] saved
 //! between them, and gives the same rows as one read. `docs/formats.md` says what becomes a row.
 
+mod abridge;
 mod claude;
 mod codex;
 mod extractor;
@@ -18,6 +19,7 @@ mod tests;
 mod text;
 mod tools;
 
+pub use abridge::{close_seams, seam};
 pub use claude::{SubagentMeta, claude_subagent_meta};
 pub use codex::codex_titles;
 pub use extractor::{BadState, Extracted, Extractor, Spill};

@@ -4,9 +4,13 @@ use std::io::{self, BufRead};
 
 use relic_proto::limits;
 
+use crate::abridge::{self, Abridger};
+
 /// Past this, room for the longest line is taken at once. Untouched pages cost nothing, while each doubling leaves
 /// a copy that the allocator is slow to give back.
 const LONG_LINE_BYTES: usize = 4 << 20;
+/// The most that is added to a line before it is abridged again.
+const PIECE_BYTES: usize = 256 << 10;
 
 pub struct Line {
     /// Bytes taken from the input, with the newline. Zero at the input's end.
@@ -16,21 +20,32 @@ pub struct Line {
     pub oversized: bool,
 }
 
-/// Replaces `buffer` with the next line, without its newline.
+/// Replaces `buffer` with the next line, abridged and without its newline.
 pub fn read_line(input: &mut dyn BufRead, buffer: &mut Vec<u8>) -> io::Result<Line> {
+    read_until(input, buffer, |piece| memchr::memchr(b'\n', piece))
+}
+
+/// The same for all of the input, newlines included.
+pub fn read_all(input: &mut dyn BufRead, buffer: &mut Vec<u8>) -> io::Result<Line> {
+    read_until(input, buffer, |_| None)
+}
+
+fn read_until(input: &mut dyn BufRead, buffer: &mut Vec<u8>, end: fn(&[u8]) -> Option<usize>) -> io::Result<Line> {
     buffer.clear();
     let mut line = Line { length: 0, terminated: false, oversized: false };
+    let mut abridger = Abridger::default();
     while !line.terminated {
         let available = match input.fill_buf() {
             Ok([]) => break,
-            Ok(available) => available,
+            Ok(available) => &available[..available.len().min(PIECE_BYTES)],
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
             Err(error) => return Err(error),
         };
-        let newline = memchr::memchr(b'\n', available);
+        let newline = end(available);
         let content = &available[..newline.unwrap_or(available.len())];
+        let length = line.length + content.len() as u64;
         line.terminated = newline.is_some();
-        line.oversized |= buffer.len() + content.len() > limits::LINE_BYTES;
+        line.oversized = length > limits::LINE_BYTES as u64;
         if line.oversized {
             buffer.clear();
         } else {
@@ -38,6 +53,9 @@ pub fn read_line(input: &mut dyn BufRead, buffer: &mut Vec<u8>) -> io::Result<Li
                 buffer.reserve_exact(limits::LINE_BYTES - buffer.len());
             }
             buffer.extend_from_slice(content);
+            if length > abridge::LONG_BYTES as u64 {
+                abridger.shorten(buffer);
+            }
         }
         let taken = content.len() + usize::from(line.terminated);
         input.consume(taken);

@@ -11,10 +11,12 @@ use serde::{Deserialize, Serialize};
 use crate::json::Json;
 use crate::occurrences::Occurrences;
 use crate::tools::Calls;
-use crate::{recall, text};
+use crate::{abridge, recall, text};
 
 /// Roughly what a row or reply weighs on the wire without its text.
 const OVERHEAD_BYTES: usize = 200;
+/// A line's rows travel in one batch. Spilled results can make them far larger than the line.
+const LINE_ROWS_BYTES: usize = 10 << 20;
 const LINE_TYPES: usize = 200;
 const LINE_TYPE_BYTES: usize = 80;
 
@@ -116,6 +118,9 @@ pub struct Output {
     pub finished: Vec<SessionPart>,
     pub line_types: BTreeMap<String, u64>,
     pub bytes: usize,
+    /// Of the rows of the line that is being read.
+    line_bytes: usize,
+    is_crowded: bool,
     fallback_time: Timestamp,
     record_time: Option<Timestamp>,
 }
@@ -128,6 +133,8 @@ impl Output {
             finished: Vec::new(),
             line_types: BTreeMap::new(),
             bytes: 0,
+            line_bytes: 0,
+            is_crowded: false,
             fallback_time: Timestamp::from_microsecond(fallback_time.as_microsecond()).unwrap_or(fallback_time),
             record_time: None,
         }
@@ -176,7 +183,18 @@ impl Output {
         (self.carried.titles.insert(label.to_owned(), hash) != Some(hash)).then(|| meta(label, title))
     }
 
+    /// Says whether some of the line's rows were dropped.
+    pub fn end_line(&mut self) -> bool {
+        self.line_bytes = 0;
+        std::mem::take(&mut self.is_crowded)
+    }
+
     pub fn push(&mut self, mut row: NewRow) {
+        if self.line_bytes > LINE_ROWS_BYTES {
+            self.is_crowded = true;
+            return;
+        }
+        row.truncated |= abridge::find_seam(&row.text).is_some();
         if matches!(row.kind, Kind::ToolResult | Kind::Meta) {
             row.text = text::without_colours(row.text);
         }
@@ -184,7 +202,9 @@ impl Output {
         row.timestamp = self.time();
         row.seq = self.carried.next_seq;
         self.carried.next_seq += 1;
-        self.bytes += row.text.len() + OVERHEAD_BYTES;
+        let bytes = row.text.len() + row.files.iter().map(String::len).sum::<usize>() + OVERHEAD_BYTES;
+        self.bytes += bytes;
+        self.line_bytes += bytes;
         self.part.rows.push(row);
     }
 

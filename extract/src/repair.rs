@@ -1,5 +1,6 @@
 //! The slow path: saves what it can from a line that is not one JSON object.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use serde::de::IgnoredAny;
@@ -8,6 +9,11 @@ use crate::json::Json;
 
 /// The search for whole records may scan a line this many times over.
 const SEARCH_EFFORT: usize = 16;
+/// Repairs copy a line several times.
+pub const LONGEST_BYTES: usize = 8 << 20;
+/// Bounds both the records of one line and its escaped control bytes.
+const MOST_PARTS: usize = 100_000;
+const REPLACEMENT: &str = "\\ufffd";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Damage {
@@ -17,6 +23,8 @@ pub enum Damage {
     ControlBytes,
     InvalidUtf8,
     Oversized,
+    Crowded,
+    BeyondRepair,
     Utf16,
 }
 
@@ -29,12 +37,14 @@ impl Damage {
             Self::ControlBytes => "stray NUL or control bytes; the records were kept",
             Self::InvalidUtf8 => "invalid UTF-8; replaced with U+FFFD",
             Self::Oversized => "longer than 64 MiB; skipped",
+            Self::Crowded => "it holds more than about 8 MiB of rows; only the first were kept",
+            Self::BeyondRepair => "damaged, and too long to repair; skipped",
             Self::Utf16 => "the file is UTF-16, not UTF-8; convert it to have it read",
         }
     }
 
     pub fn loses_a_record(self) -> bool {
-        matches!(self, Self::NotJson | Self::PartlyJson | Self::Oversized | Self::Utf16)
+        matches!(self, Self::NotJson | Self::PartlyJson | Self::Oversized | Self::BeyondRepair | Self::Utf16)
     }
 }
 
@@ -55,13 +65,16 @@ pub fn is_utf16(head: &[u8]) -> bool {
 
 /// `is_record` tells a record from an object that was nested in a broken one.
 pub fn salvage(line: &[u8], is_record: fn(&Json) -> bool) -> Salvage {
+    if line.iter().filter(|byte| **byte != 0).count() > LONGEST_BYTES {
+        return Salvage { records: Vec::new(), damage: Some(Damage::BeyondRepair) };
+    }
     let decoded = String::from_utf8_lossy(line);
-    let encoding = matches!(decoded, std::borrow::Cow::Owned(_)).then_some(Damage::InvalidUtf8);
+    let encoding = matches!(decoded, Cow::Owned(_)).then_some(Damage::InvalidUtf8);
     let text = replace_lone_surrogates(&decoded);
     if is_object(&text) {
-        return Salvage { records: vec![text], damage: encoding };
+        return Salvage { records: vec![text.into_owned()], damage: encoding };
     }
-    if text.bytes().any(|byte| byte < b' ') {
+    if (1..=MOST_PARTS).contains(&text.bytes().filter(|byte| *byte < b' ').count()) {
         let escaped = escape_controls(&text);
         if is_object(&escaped) {
             return Salvage { records: vec![escaped], damage: Some(Damage::ControlBytes) };
@@ -83,7 +96,7 @@ fn split_records(text: &str, is_record: fn(&Json) -> bool) -> Salvage {
     let mut lost = false;
     let mut effort = text.len().saturating_mul(SEARCH_EFFORT);
     let mut rest = skip_filler(text);
-    while !rest.is_empty() && effort > 0 {
+    while !rest.is_empty() && effort > 0 && records.len() < MOST_PARTS {
         let mut values = serde_json::Deserializer::from_str(rest).into_iter::<IgnoredAny>();
         let scanned = match values.next() {
             Some(Ok(_)) => {
@@ -106,7 +119,7 @@ fn split_records(text: &str, is_record: fn(&Json) -> bool) -> Salvage {
     }
     let damage = match records.len() {
         0 => Damage::NotJson,
-        _ if lost => Damage::PartlyJson,
+        _ if lost || !rest.is_empty() => Damage::PartlyJson,
         1 => Damage::ControlBytes,
         _ => Damage::Joined,
     };
@@ -126,22 +139,35 @@ fn escape_controls(text: &str) -> String {
 }
 
 /// Rewrites each unpaired surrogate escape as `\ufffd`.
-pub fn replace_lone_surrogates(text: &str) -> String {
-    let unit_at = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
-    let mut repaired = String::with_capacity(text.len());
-    let (mut copied, mut at) = (0, 0);
-    while let Some(found) = text.as_bytes().get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
-        at += found;
+pub fn replace_lone_surrogates(text: &str) -> Cow<'_, str> {
+    let (mut repaired, mut from) = (Cow::Borrowed(text), 0);
+    while let Some(at) = lone_surrogate(text.as_bytes(), from) {
+        from = at + REPLACEMENT.len();
+        repaired.to_mut().replace_range(at..from, REPLACEMENT);
+    }
+    repaired
+}
+
+/// The same without a copy.
+pub fn overwrite_lone_surrogates(line: &mut [u8]) {
+    let mut from = 0;
+    while let Some(at) = lone_surrogate(line, from) {
+        from = at + REPLACEMENT.len();
+        line[at..from].copy_from_slice(REPLACEMENT.as_bytes());
+    }
+}
+
+fn lone_surrogate(text: &[u8], mut at: usize) -> Option<usize> {
+    let unit_at = |at: usize| {
+        let digits = text.get(at..at + 6)?.strip_prefix(b"\\u")?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    loop {
+        at += memchr::memchr(b'\\', text.get(at..)?)?;
         match unit_at(at) {
             Some(0xd800..=0xdbff) if matches!(unit_at(at + 6), Some(0xdc00..=0xdfff)) => at += 12,
-            Some(0xd800..=0xdfff) => {
-                repaired.push_str(&text[copied..at]);
-                repaired.push_str("\\ufffd");
-                at += 6;
-                copied = at;
-            }
+            Some(0xd800..=0xdfff) => return Some(at),
             _ => at += 2,
         }
     }
-    repaired + &text[copied..]
 }

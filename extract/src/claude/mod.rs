@@ -30,7 +30,8 @@ pub struct SubagentMeta {
 
 /// An empty or damaged file says nothing.
 pub fn claude_subagent_meta(bytes: &[u8]) -> SubagentMeta {
-    let text = repair::replace_lone_surrogates(&String::from_utf8_lossy(repair::trim(bytes)));
+    let decoded = String::from_utf8_lossy(repair::trim(bytes));
+    let text = repair::replace_lone_surrogates(&decoded);
     let Ok(meta) = Json::parse(&text) else { return SubagentMeta::default() };
     let title = ["description", "name"].into_iter().find_map(|key| meta.text(key));
     SubagentMeta {

@@ -19,13 +19,15 @@ pub fn replacements<'a>(path: &str, changes: impl Iterator<Item = (&'a str, &'a 
 
 /// Lines that both ends share only anchor the edit, so they are context.
 fn write_diff(old: &str, new: &str, text: &mut String) {
-    let (old, new): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
-    let head = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
-    let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(old, new)| old == new).count();
-    let (old_end, new_end) = (old.len() - tail, new.len() - tail);
-    let runs = [(' ', &old[..head]), ('-', &old[head..old_end]), ('+', &new[head..new_end]), (' ', &old[old_end..])];
-    for (mark, lines) in runs {
-        for line in lines {
+    let (old_count, new_count) = (old.lines().count(), new.lines().count());
+    let head = old.lines().zip(new.lines()).take_while(|(old, new)| old == new).count();
+    let from_the_end = old.lines().rev().zip(new.lines().rev()).take(old_count.min(new_count) - head);
+    let tail = from_the_end.take_while(|(old, new)| old == new).count();
+    let (old_end, new_end) = (old_count - tail, new_count - tail);
+    let runs =
+        [(' ', old, 0..head), ('-', old, head..old_end), ('+', new, head..new_end), (' ', old, old_end..old_count)];
+    for (mark, side, lines) in runs {
+        for line in side.lines().take(lines.end).skip(lines.start) {
             text.push('\n');
             text.push(mark);
             text.push_str(line);

@@ -1,5 +1,6 @@
 //! Writes a tool's JSON as plain lines, so that it reads and searches like the text that it holds.
 
+use crate::abridge;
 use crate::json::Json;
 
 /// `name: value` lines. An object that holds a single string is just that string.
@@ -77,8 +78,10 @@ pub fn media_note(block: &Json) -> Option<String> {
     Some(match (source.text("media_type"), source.get("data")) {
         (Some(media_type), Json::Skipped(base64)) => {
             // Counted so that the size is the same when a writer escapes the slashes.
-            let digits = base64.len() - memchr::memchr_iter(b'\\', base64.as_bytes()).count();
-            format!("[{kind}: {media_type}, {} KB]", (digits * 3 / 4).div_ceil(1000))
+            let kept = base64.len() - memchr::memchr_iter(b'\\', base64.as_bytes()).count();
+            let (seam, left_out) = abridge::find_seam(base64).unwrap_or_default();
+            let digits = ((kept - seam.len()) as u64).saturating_add(left_out);
+            format!("[{kind}: {media_type}, {} KB]", (digits.saturating_mul(3) / 4).div_ceil(1000))
         }
         _ => format!("[{kind}]"),
     })
