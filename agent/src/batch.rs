@@ -7,9 +7,15 @@ use bytes::Bytes;
 use relic_proto::Kind;
 use relic_proto::sync::{Machine, Problem};
 use relic_redact::Tally;
+use zstd::bulk::Compressor;
+use zstd::zstd_safe::CParameter;
 
-use crate::client;
 use crate::transcript::Piece;
+
+/// The lowest that keeps real transcripts clearly under 6% of their size.
+const COMPRESSION_LEVEL: i32 = 5;
+/// A whole batch, because sessions repeat each other's files and commands.
+const WINDOW_LOG: u32 = 23;
 
 pub struct Entry {
     /// Its index in the pass's sources.
@@ -49,15 +55,22 @@ pub enum Ending {
 }
 
 /// Writes a [`relic_proto::sync::Batch`] chunk by chunk, so that rows are dropped as soon as they are JSON.
+/// It is used for one batch after another, which keeps its buffers.
 pub struct OpenBatch {
     json: Vec<u8>,
+    /// Where the first chunk begins.
+    start: usize,
+    compressor: Compressor<'static>,
     entries: Vec<Entry>,
 }
 
 impl OpenBatch {
     pub fn new(machine: &Machine) -> Self {
         let machine = serde_json::to_string(machine).expect("protocol types serialise");
-        Self { json: format!(r#"{{"machine":{machine},"chunks":["#).into_bytes(), entries: Vec::new() }
+        let json = format!(r#"{{"machine":{machine},"chunks":["#).into_bytes();
+        let mut compressor = Compressor::new(COMPRESSION_LEVEL).expect("the level is valid");
+        compressor.set_parameter(CParameter::WindowLog(WINDOW_LOG)).expect("the window is valid");
+        Self { start: json.len(), json, compressor, entries: Vec::new() }
     }
 
     pub fn bytes(&self) -> usize {
@@ -84,7 +97,7 @@ impl OpenBatch {
     }
 
     fn write(&mut self, chunk: impl FnOnce(&mut Vec<u8>)) -> Range<usize> {
-        if self.json.last() != Some(&b'[') {
+        if self.json.len() > self.start {
             self.json.push(b',');
         }
         let start = self.json.len();
@@ -92,9 +105,13 @@ impl OpenBatch {
         start..self.json.len()
     }
 
-    pub fn pack(mut self) -> PackedBatch {
+    /// Leaves it empty.
+    pub fn pack(&mut self) -> PackedBatch {
         self.json.extend(b"]}");
-        PackedBatch { body: client::compress(&self.json), unpacked_bytes: self.json.len(), entries: self.entries }
+        let body = self.compressor.compress(&self.json).expect("compressing in memory cannot fail").into();
+        let batch = PackedBatch { body, unpacked_bytes: self.json.len(), entries: std::mem::take(&mut self.entries) };
+        self.json.truncate(self.start);
+        batch
     }
 }
 
@@ -122,6 +139,6 @@ impl PackedBatch {
             }
             half.entries.push(entry);
         }
-        Ok(halves.map(OpenBatch::pack))
+        Ok(halves.each_mut().map(OpenBatch::pack))
     }
 }

@@ -6,12 +6,15 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use relic_proto::api::{BAD_CODE, ErrorBody};
-use relic_proto::{memory, sync};
+use relic_proto::log_mark::{self, LogMark};
+use relic_proto::{limits, memory, sync};
 use reqwest::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION, RETRY_AFTER};
 use reqwest::{Certificate, Method, RequestBuilder, Response, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::{Host, Url};
+
+use crate::witness::Witness;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const API_TIMEOUT: Duration = Duration::from_secs(120);
@@ -57,6 +60,7 @@ pub struct HubClient {
     http: reqwest::Client,
     /// Without a final slash.
     url: String,
+    witness: Option<Witness>,
 }
 
 impl HubClient {
@@ -96,7 +100,12 @@ impl HubClient {
         let http = builder
             .build()
             .map_err(|error| ClientError::Settings(format!("cannot set up TLS: {}", root_cause(&error))))?;
-        Ok(Self { http, url })
+        Ok(Self { http, url, witness: None })
+    }
+
+    /// A client whose sync requests fail once the hub has lost what `witness` heard of.
+    pub(crate) fn witnessed_by(&self, witness: Witness) -> Self {
+        Self { witness: Some(witness), ..self.clone() }
     }
 
     pub fn url(&self) -> &str {
@@ -104,6 +113,9 @@ impl HubClient {
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str, query: &[(String, String)]) -> Result<T, ClientError> {
+        if let Err(message) = query.iter().try_for_each(|(name, value)| limits::check_parameter(name, value)) {
+            return Err(ClientError::Api { status: 400, code: "bad_request".to_owned(), message, retry_after: None });
+        }
         self.json(self.request(Method::GET, path).query(query).timeout(API_TIMEOUT)).await
     }
 
@@ -166,12 +178,20 @@ impl HubClient {
     }
 
     fn packed(&self, path: &str, body: Bytes) -> RequestBuilder {
-        let request = self.request(Method::POST, path);
+        let mut request = self.request(Method::POST, path);
+        if let Some(witness) = &self.witness {
+            request = request.header(log_mark::HEADER, witness.mark().to_string());
+        }
         request.header(CONTENT_TYPE, "application/json").header(CONTENT_ENCODING, "zstd").body(body)
     }
 
     async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, ClientError> {
-        let body = self.send(request).await?.bytes().await.map_err(|error| self.unreachable(&error))?;
+        let response = self.send(request).await?;
+        let mark = response.headers().get(log_mark::HEADER).and_then(|mark| LogMark::parse(mark.as_bytes()));
+        if let Some((witness, mark)) = self.witness.as_ref().zip(mark) {
+            witness.hear(mark);
+        }
+        let body = response.bytes().await.map_err(|error| self.unreachable(&error))?;
         serde_json::from_slice(if body.is_empty() { b"null" } else { &body })
             .map_err(|error| ClientError::BadAnswer { url: self.url.clone(), cause: error.to_string() })
     }
@@ -218,7 +238,7 @@ pub fn install_tls_provider() {
     let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
-pub(crate) fn compress(json: &[u8]) -> Bytes {
+fn compress(json: &[u8]) -> Bytes {
     zstd::bulk::compress(json, COMPRESSION_LEVEL).expect("compressing in memory cannot fail").into()
 }
 

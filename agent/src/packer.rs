@@ -134,8 +134,7 @@ impl Packer {
     }
 
     fn flush(&mut self) -> Result<(), Stopped> {
-        let batch = std::mem::replace(&mut self.batch, OpenBatch::new(&self.work.machine));
-        self.out.blocking_send(batch.pack()).map_err(|_| Stopped)
+        self.out.blocking_send(self.batch.pack()).map_err(|_| Stopped)
     }
 }
 
