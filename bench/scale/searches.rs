@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -20,6 +21,8 @@ const THROUGHPUT_TIME: Duration = Duration::from_secs(5);
 const CLIENTS: usize = 8;
 /// Often enough for a p99, and seldom enough to leave the push at full speed.
 const PACE_BESIDE_PUSH: Duration = Duration::from_millis(40);
+/// A minute's worth. A hub that cannot keep the pace would otherwise never finish the push.
+const MOST_BESIDE_PUSH: usize = 1_500;
 const COMMAND_RUNS: usize = 31;
 
 /// Each measurement has a draw of its own, in which the classes take turns.
@@ -128,13 +131,13 @@ pub fn many_at_once(client: &Client, queries: &[Query]) -> anyhow::Result<()> {
 
 /// The times of searches sent while `work` runs. None waits for the one before, or a stall would count only once.
 pub fn beside<T>(client: &Client, queries: &[Query], work: impl FnOnce() -> T) -> (T, anyhow::Result<Vec<Duration>>) {
-    let (running, ended) = std::sync::mpsc::channel::<()>();
+    let (running, ended) = mpsc::channel::<()>();
     thread::scope(|scope| {
         let sender = scope.spawn(move || {
             let mut searches = Vec::new();
-            for query in queries.iter().cycle() {
+            for query in queries.iter().take(MOST_BESIDE_PUSH) {
                 searches.push(scope.spawn(move || search(client, query).map(|searched| searched.time)));
-                if ended.recv_timeout(PACE_BESIDE_PUSH) != Err(std::sync::mpsc::RecvTimeoutError::Timeout) {
+                if ended.recv_timeout(PACE_BESIDE_PUSH) != Err(RecvTimeoutError::Timeout) {
                     break;
                 }
             }
