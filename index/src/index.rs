@@ -12,7 +12,7 @@ use tantivy::{IndexReader, ReloadPolicy};
 
 use crate::schema::{FIELDS, VERSION};
 use crate::search::{self, Segment};
-use crate::{Error, Filter, LogPosition, Matches, Overlap, Page, Query};
+use crate::{Checker, Error, Filter, LogPosition, Matches, Overlap, Page, Query};
 
 /// What every commit records beside its rows.
 #[derive(Serialize, Deserialize)]
@@ -114,19 +114,7 @@ impl Index {
 
     /// Reads every file and compares its checksum. Slow; the writer may carry on meanwhile.
     pub fn is_intact(&self) -> bool {
-        let outcome = catch_damage(|| {
-            // Opened afresh, because a mapping of ours would still show a deleted file.
-            let index = tantivy::Index::open_in_dir(&self.dir)?;
-            for file in segment_files(&index.load_metas()?) {
-                let is_sound = index.directory().validate_checksum(&file).unwrap_or(false);
-                // A merge may have retired the file since.
-                if !is_sound && segment_files(&index.load_metas()?).contains(&file) {
-                    return Err(Error::Unusable(format!("{} is missing or damaged", file.display())));
-                }
-            }
-            Ok(())
-        });
-        outcome.inspect_err(|error| tracing::warn!(%error, "the search index failed its check")).is_ok()
+        Checker::default().finds_intact(self)
     }
 }
 

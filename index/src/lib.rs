@@ -1,5 +1,7 @@
 //! The keyword index: tokens, queries, ranking and snippets. It stores no text, and every call blocks.
 
+mod check;
+mod directory;
 mod escapes;
 mod index;
 mod query;
@@ -12,6 +14,7 @@ mod tokenizer;
 mod types;
 mod writer;
 
+pub use check::Checker;
 pub use escapes::strip as strip_escapes;
 pub use index::Index;
 pub use query::Query;

@@ -12,6 +12,7 @@ use tantivy::schema::IndexRecordOption;
 use tantivy::store::Compressor;
 use tantivy::{IndexSettings, IndexWriter, TantivyError, Term};
 
+use crate::directory::{CheckedDirectory, META_FILE};
 use crate::index::{Payload, Snapshot, catch_damage, segment_files};
 use crate::schema::{self, FIELDS};
 use crate::{Document, Error, Index, LogPosition};
@@ -20,7 +21,6 @@ const MAX_THREADS: usize = 4;
 const BYTES_PER_THREAD: usize = 64 << 20;
 /// Larger segments are left alone, which bounds the work of a merge and of a purge.
 const MAX_ROWS_TO_MERGE: usize = 250_000;
-const META_FILE: &str = "meta.json";
 
 /// Opens the index in `dir`, a folder of its own. One that is missing, damaged or of another version starts empty.
 pub fn open(dir: &Path) -> Result<(Index, Writer), Error> {
@@ -99,8 +99,7 @@ impl Writer {
             docstore_compress_dedicated_thread: false,
             ..IndexSettings::default()
         };
-        self.store =
-            Some(tantivy::Index::builder().schema(FIELDS.schema.clone()).settings(settings).create_in_dir(dir)?);
+        self.store = Some(tantivy::Index::create(CheckedDirectory::open(dir)?, FIELDS.schema.clone(), settings)?);
         // With no commit to return to, a rollback has to reset again.
         self.start().and_then(|()| self.commit(LogPosition::default())).inspect_err(|_| self.store = None)
     }
@@ -145,7 +144,7 @@ impl Writer {
     }
 
     fn resume(&mut self) -> Result<(), Error> {
-        let store = tantivy::Index::open_in_dir(&self.index.dir)?;
+        let store = tantivy::Index::open(CheckedDirectory::open(&self.index.dir)?)?;
         self.store = Some(store.clone());
         self.start()?;
         for file in segment_files(&store.load_metas()?) {
@@ -207,8 +206,13 @@ impl Writer {
     /// Only while no merge can be running. tantivy's own collector spares files that a search still has open.
     fn remove_unused_files(&self) -> Result<(), Error> {
         let needed = segment_files(&self.store()?.load_metas()?);
+        let directory = CheckedDirectory::open(&self.index.dir)?;
         remove_files(&self.index.dir, |name| {
-            name != META_FILE && !name.starts_with('.') && !needed.contains(Path::new(name))
+            let is_unused = name != META_FILE && !name.starts_with('.') && !needed.contains(Path::new(name));
+            if is_unused {
+                directory.taint_if_damaged(Path::new(name));
+            }
+            is_unused
         })
     }
 }

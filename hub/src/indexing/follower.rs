@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use relic_index::{LogPosition, Writer};
+use relic_index::{Checker, LogPosition, Writer};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
@@ -24,6 +24,7 @@ const RETRY_DELAY: Duration = Duration::from_secs(2);
 pub struct Follower {
     folder: PathBuf,
     writer: Writer,
+    checker: Checker,
     /// The last entry given to the writer.
     written: LogPosition,
     uncommitted_since: Option<Instant>,
@@ -34,7 +35,8 @@ pub struct Follower {
 
 impl Follower {
     pub fn new(folder: PathBuf, writer: Writer, position: LogPosition, must_purge: bool) -> Self {
-        Self { folder, writer, written: position, uncommitted_since: None, must_roll_back: false, must_purge }
+        let checker = Checker::default();
+        Self { folder, writer, checker, written: position, uncommitted_since: None, must_roll_back: false, must_purge }
     }
 
     pub async fn run(self, state: Arc<State>, stop: CancellationToken) {
@@ -71,9 +73,14 @@ impl Follower {
     /// Does a little work. With nothing left to do, it says how long to rest.
     fn step(&mut self, state: &State, runtime: &Handle) -> anyhow::Result<Option<Duration>> {
         let indexing = &state.indexing;
+        if indexing.is_suspect.swap(false, Ordering::Relaxed) {
+            self.checker = Checker::default();
+        }
+        // Between commits, so that a long push is not slowed.
+        let may_check = self.uncommitted_since.is_none() || self.must_roll_back;
         if !self.folder.join("meta.json").exists() {
             self.start_afresh(state, "its folder was deleted")?;
-        } else if indexing.is_suspect.swap(false, Ordering::Relaxed) && !indexing.index.is_intact() {
+        } else if may_check && !self.checker.finds_intact(&indexing.index) {
             self.start_afresh(state, "its files are damaged")?;
         } else if self.must_roll_back {
             self.writer.rollback()?;

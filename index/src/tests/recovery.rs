@@ -1,7 +1,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use tantivy::Directory;
+
 use super::*;
+use crate::Checker;
+use crate::directory::CheckedDirectory;
 use crate::schema::{Class, FIELDS, VERSION};
 
 fn files(dir: &Path, extension: &str) -> Vec<PathBuf> {
@@ -33,15 +37,20 @@ fn only_commits_survive_a_restart_or_a_rollback() {
 
 #[test]
 fn a_damaged_or_outdated_index_opens_empty() {
-    let damages: [fn(&Path); 5] = [
+    let damages: [fn(&Path); 6] = [
+        |dir| {
+            let meta = fs::read_to_string(dir.join("meta.json")).unwrap();
+            fs::write(dir.join("meta.json"), meta.replace(r#""max_doc": 1"#, r#""max_doc": 0"#)).unwrap();
+        },
         |dir| fs::remove_dir_all(dir).unwrap(),
         |dir| fs::write(dir.join("meta.json"), "{").unwrap(),
         |dir| fs::remove_file(&files(dir, "pos")[0]).unwrap(),
         |dir| fs::File::options().write(true).open(&files(dir, "idx")[0]).unwrap().set_len(9).unwrap(),
         |dir| {
-            let meta = fs::read_to_string(dir.join("meta.json")).unwrap();
+            let (directory, path) = (CheckedDirectory::open(dir).unwrap(), Path::new("meta.json"));
+            let meta = String::from_utf8(directory.atomic_read(path).unwrap()).unwrap();
             let older = meta.replace(&format!(r#"version\":{VERSION}"#), r#"version\":0"#);
-            fs::write(dir.join("meta.json"), older).unwrap();
+            directory.atomic_write(path, older.as_bytes()).unwrap();
         },
     ];
     for damage in damages {
@@ -59,13 +68,31 @@ fn a_second_writer_is_refused_and_wipes_nothing() {
     assert_eq!(reopen(fixture, |_| {}).find("word"), [0]);
 }
 
-#[test]
-fn the_checksum_pass_notices_a_flipped_bit() {
-    let fixture = Fixture::of_texts(&["word"]);
-    let path = &files(fixture.dir.path(), "pos")[0];
+fn flip_first_bit(path: &Path) {
     let mut bytes = fs::read(path).unwrap();
     bytes[0] ^= 1;
     fs::write(path, bytes).unwrap();
+    // The file system's clock may not have ticked since the last write.
+    fs::File::open(path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+}
+
+#[test]
+fn the_checksum_pass_notices_a_flipped_bit() {
+    let (fixture, mut checker) = (Fixture::of_texts(&["word"]), Checker::default());
+    assert!(checker.finds_intact(&fixture.index));
+    flip_first_bit(&files(fixture.dir.path(), "pos")[0]);
+    assert!(!checker.finds_intact(&fixture.index) && !fixture.index.is_intact());
+}
+
+#[test]
+fn a_merge_does_not_hide_damage() {
+    let mut fixture = Fixture::of_texts(&["word"; 20]);
+    let damaged = files(fixture.dir.path(), "fieldnorm");
+    damaged.iter().for_each(|path| flip_first_bit(path));
+    (0..20).step_by(2).for_each(|number| fixture.writer.delete_row(row(number, "").id));
+    fixture.writer.commit(POSITION).unwrap();
+    fixture.writer.purge_deleted().unwrap();
+    assert!(damaged.iter().any(|path| !path.exists()));
     assert!(!fixture.index.is_intact());
 }
 
