@@ -22,6 +22,7 @@ use crate::scan::Scan;
 use crate::sender::{OffListChanged, Sender};
 use crate::state::State;
 use crate::transcript::{CHUNK_BYTES, Reading};
+use crate::witness::is_restored;
 use crate::{AgentConfig, ClientError, Event, HubClient, Summary, held, memory, plan};
 
 const LOCK_POLL: Duration = Duration::from_millis(100);
@@ -57,7 +58,7 @@ impl Pass {
     pub async fn run(self) -> anyhow::Result<Summary> {
         let mut summary = Summary::default();
         let mut outcome = self.push(&mut summary).await;
-        while outcome.as_ref().is_err_and(|error| error.is::<OffListChanged>()) {
+        while outcome.as_ref().is_err_and(|error| error.is::<OffListChanged>() || is_restored(error)) {
             outcome = self.push(&mut summary).await;
         }
         match outcome {
@@ -71,16 +72,21 @@ impl Pass {
     }
 
     async fn push(&self, summary: &mut Summary) -> anyhow::Result<()> {
-        let hub =
-            self.client.clone().map(|client| Hub { client, stop: self.stop.clone(), on_event: self.on_event.clone() });
-        let live_hub = hub.as_ref().filter(|_| !self.options.dry_run);
         let (state, lock) = self.lock().await?;
-        let (machine, mut cache, outgoing) = self.prepare(&state, hub.is_some()).await?;
+        let (machine, mut cache, outgoing) = self.prepare(&state, self.client.is_some()).await?;
+        let client = self.client.as_ref().map(|client| client.witnessed_by(cache.witness()));
+        let hub = client.map(|client| Hub { client, stop: self.stop.clone(), on_event: self.on_event.clone() });
+        let live_hub = hub.as_ref().filter(|_| !self.options.dry_run);
 
         let mut welcome = Welcome::default();
         if let Some(hub) = &hub {
             let hello = Hello { machine: machine.clone(), agent_version: env!("CARGO_PKG_VERSION").into() };
-            welcome = hub.call(|| hub.client.hello(&hello)).await?;
+            let mut answer = hub.call(|| hub.client.hello(&hello)).await;
+            if answer.as_ref().is_err_and(is_restored) {
+                cache.note_restore();
+                answer = hub.call(|| hub.client.hello(&hello)).await;
+            }
+            welcome = answer?;
             cache.meet(&welcome, &machine.id);
         }
         let mut log_position = welcome.log_position;

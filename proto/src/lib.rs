@@ -4,6 +4,7 @@ pub mod api;
 pub mod ids;
 pub mod indexes;
 pub mod limits;
+pub mod log_mark;
 pub mod memory;
 pub mod names;
 pub mod numbers;
