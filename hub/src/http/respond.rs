@@ -12,6 +12,7 @@ use relic_proto::api::{ErrorBody, ErrorDetail};
 use relic_proto::sync::BATCH_PATH;
 
 use super::Shared;
+use crate::disk;
 use crate::error::Error;
 
 impl IntoResponse for Error {
@@ -45,6 +46,11 @@ pub async fn observe(State(state): Shared, request: Request, next: Next) -> Resp
     let route = request.extensions().get::<MatchedPath>().cloned();
     let route = route.as_ref().map_or("unknown", MatchedPath::as_str);
     let mut response = next.run(request).await;
+    // The embedded database reports a full disk as a mere I/O error.
+    let has_failed = response.status() == StatusCode::INTERNAL_SERVER_ERROR && route.starts_with("/sync/");
+    if has_failed && state.is_embedded() && disk::is_full(&state.config.data_dir) {
+        response = Error::disk_full("the hub's disk is full; pushes go on once there is room").into_response();
+    }
 
     let status = response.status();
     if [StatusCode::BAD_REQUEST, StatusCode::PAYLOAD_TOO_LARGE, StatusCode::REQUEST_TIMEOUT].contains(&status) {
