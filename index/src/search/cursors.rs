@@ -6,6 +6,11 @@ use tantivy::{DocId, DocSet, TERMINATED};
 use super::plan::Spellings;
 use crate::query::{TermId, Unit};
 
+/// A long phrase of few words, in a row full of them, would cost the product of their lengths. Once it has matched
+/// for this many terms and positions, its other terms need only be in the row.
+const TERMS_ALWAYS_FOLLOWED: usize = 32;
+const POSITIONS_ALWAYS_FOLLOWED: usize = 1 << 18;
+
 /// The first row at or after `doc`.
 #[inline]
 pub fn seek(postings: &mut SegmentPostings, doc: DocId) -> DocId {
@@ -16,12 +21,15 @@ pub fn seek(postings: &mut SegmentPostings, doc: DocId) -> DocId {
 pub struct Cursors {
     postings: Vec<Option<Box<SegmentPostings>>>,
     positions: Vec<u32>,
+    /// For the present phrase and row.
+    followed_terms: usize,
+    followed_positions: usize,
 }
 
 impl Cursors {
     /// `postings` is indexed by term, with None for a term that no row has.
     pub fn new(postings: Vec<Option<Box<SegmentPostings>>>) -> Self {
-        Self { postings, positions: Vec::new() }
+        Self { postings, positions: Vec::new(), followed_terms: 0, followed_positions: 0 }
     }
 
     #[inline]
@@ -69,6 +77,7 @@ impl Cursors {
     ///
     /// With `trust_grams`, a run that the dictionary split differently in this row counts wherever its grams are.
     pub fn has_phrase(&mut self, units: &[Unit], doc: DocId, trust_grams: bool) -> bool {
+        (self.followed_terms, self.followed_positions) = (0, 0);
         // The positions at which the phrase may go on. None stands for anywhere.
         let mut next: Option<Vec<u32>> = None;
         for unit in units {
@@ -101,7 +110,13 @@ impl Cursors {
             if seek(postings, doc) != doc {
                 return Vec::new();
             }
+            if self.followed_terms >= TERMS_ALWAYS_FOLLOWED && self.followed_positions >= POSITIONS_ALWAYS_FOLLOWED {
+                ends = Some(vec![0]);
+                continue;
+            }
             postings.positions(&mut self.positions);
+            self.followed_terms += 1;
+            self.followed_positions += self.positions.len();
             let allowed = ends.as_deref().or(starts);
             let mut reached = Vec::new();
             for &position in &self.positions {
