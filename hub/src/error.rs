@@ -15,6 +15,7 @@ pub struct Error {
 
 const DISK_FULL: &str = "53100";
 const READ_ONLY: &str = "25006";
+const IDLE_TOO_LONG: &str = "25P03";
 
 impl Error {
     pub fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
@@ -70,6 +71,7 @@ impl From<sqlx::Error> for Error {
         // Classes 08 and 57: the connection broke, or the server is stopping.
         let is_down = matches!(error, sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed)
             || state.starts_with("08")
+            || state == IDLE_TOO_LONG
             || state.starts_with("57");
         if is_down {
             tracing::warn!("the database is not answering: {error}");

@@ -63,6 +63,7 @@ async fn replace_all(
     }
     let mut transaction = connection.begin().await?;
     execute(&mut transaction, "SET LOCAL statement_timeout = 0".into()).await?;
+    execute(&mut transaction, "SET LOCAL idle_in_transaction_session_timeout = 0".into()).await?;
     if schema::version(&mut transaction).await?.is_some() {
         drop_empty_hub(&mut transaction).await?;
     }

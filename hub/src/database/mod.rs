@@ -29,10 +29,16 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// An acknowledgement promises a durable commit. Plans are made afresh because tables grow a thousandfold
 /// within one connection's life, and the embedded database has no lz4.
+///
+/// A hub that hangs, or whose machine vanishes, in mid-transaction would keep its locks from the others for hours.
 const SESSION_SETTINGS: &str = "
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
     SELECT set_config(name, 'lz4', false) FROM pg_settings
         WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals);
+    SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES
+        ('idle_in_transaction_session_timeout', '30s'), ('tcp_keepalives_idle', '20'), ('tcp_keepalives_interval', '5'),
+        ('tcp_keepalives_count', '4')) guard (name, wanted) USING (name)
+        WHERE source = 'default' AND current_setting('application_name') = 'relic';
     SET plan_cache_mode = force_custom_plan;
     SET default_transaction_isolation = 'read committed';
     SET client_min_messages = warning;
