@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use axum::http::StatusCode;
 use sqlx::postgres::PgRow;
 use sqlx::{AssertSqlSafe, PgPool, Postgres, Transaction};
 
 use super::tables::{self, Table};
+use crate::database::schema;
 use crate::error::{Error, Result};
 use crate::random;
 use crate::state::State;
@@ -32,6 +34,16 @@ impl Snapshot {
         .bind(EXPORT_LOCK)
         .fetch_one(&mut *transaction)
         .await?;
+        // A table is read by its rows' addresses, and these have none: they would come out empty.
+        let spread: Vec<String> = sqlx::query_scalar(
+            "SELECT relname::text FROM pg_class WHERE relkind IN ('p', 'f') AND pg_table_is_visible(oid)",
+        )
+        .fetch_all(&mut *transaction)
+        .await?;
+        if let Some(table) = spread.iter().find(|name| schema::has_table(name)) {
+            let message = format!("the table `{table}` is partitioned or foreign; back this database up with pg_dump");
+            return Err(Error::new(StatusCode::CONFLICT, "partitioned", message));
+        }
         if is_alone { Ok(Self::Held(transaction)) } else { Err(under_way()) }
     }
 
