@@ -8,17 +8,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::database::{self, Database};
 use crate::meaning::{self, Meaning};
 use crate::state::State;
-use crate::{HubConfig, forget, http, identity, indexing, scrub};
-
-/// Each may unpack to 64 MiB, so this bounds the hub's memory.
-const PUSHES_IN_FLIGHT: usize = 4;
+use crate::{HubConfig, changes, forget, http, identity, indexing, peers, scrub};
 
 /// A running hub.
 pub struct Hub {
@@ -47,7 +43,8 @@ impl Hub {
             pool: database.pool.clone(),
             catalog: Default::default(),
             indexing,
-            push_slots: Arc::new(Semaphore::new(PUSHES_IN_FLIGHT)),
+            intake: Default::default(),
+            log_head_at_start: changes::head(&database.pool).await?,
             metrics: Default::default(),
             refused_batches: Default::default(),
             refused_queries: Default::default(),
@@ -58,6 +55,7 @@ impl Hub {
         let loopback_user = identity::sole_loopback_user(&state).await?.map(|user| user.name);
 
         let stop = CancellationToken::new();
+        peers::announce(&state, &stop).await;
         state.tasks.spawn(follower.run(state.clone(), stop.clone()));
         state.tasks.spawn(http::serve(listener, tls, state.clone(), stop.clone()));
         state.tasks.spawn(forget::expire_old_sessions(state.clone(), stop.clone()));

@@ -19,6 +19,7 @@ mod ingest;
 mod meaning;
 mod memory;
 mod metrics;
+mod peers;
 mod periodic;
 mod random;
 mod read;
@@ -28,6 +29,7 @@ mod sharing;
 mod state;
 mod suggest;
 mod tally;
+mod turn;
 mod ui;
 
 pub use backup::{Imported, export_offline, has_idle_data, import};

@@ -70,8 +70,8 @@ pub async fn render(state: &State) -> Result<String> {
     page.family("refused_total", "counter", "Batches and queries that were refused as bad.");
     page.sample("{kind=\"batch\"}", state.refused_batches.load(Ordering::Relaxed));
     page.sample("{kind=\"query\"}", state.refused_queries.load(Ordering::Relaxed));
-    page.family("push_slots_free", "gauge", "How many more pushes the hub would take at once.");
-    page.sample("", state.push_slots.available_permits());
+    page.family("push_slots_free", "gauge", "How many more pushes the hub would store at once.");
+    page.sample("", state.intake.free_slots());
     page.family("pushes_paused", "gauge", "1 while the disk is too full for pushes.");
     page.sample("", u8::from(disk::pause_reason(&state.config).is_some()));
 

@@ -1,19 +1,18 @@
 //! What every request and background job shares.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use sqlx::PgPool;
-use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 
-use crate::HubConfig;
 use crate::catalog::CatalogCache;
+use crate::http::Intake;
 use crate::identity::FailedAttempts;
-use crate::indexing::Indexing;
+use crate::indexing::{CATCH_UP_PATIENCE, Indexing};
 use crate::meaning::Meaning;
 use crate::metrics::Metrics;
 use crate::read::branches::BranchCache;
+use crate::{HubConfig, changes, peers};
 
 pub struct State {
     pub config: HubConfig,
@@ -23,7 +22,8 @@ pub struct State {
     pub branches: BranchCache,
     pub indexing: Indexing,
     pub meaning: Meaning,
-    pub push_slots: Arc<Semaphore>,
+    pub intake: Intake,
+    pub log_head_at_start: u64,
     pub metrics: Metrics,
     pub refused_batches: AtomicU64,
     pub refused_queries: AtomicU64,
@@ -37,8 +37,11 @@ impl State {
         self.config.database_url.is_none()
     }
 
-    /// Whether all that is deleted by now soon left the files of both indexes.
+    /// Whether all that is deleted by now soon left the files of both indexes, on every running hub.
     pub async fn indexes_catch_up(&self) -> sqlx::Result<bool> {
-        Ok(self.indexing.catches_up(&self.pool).await? && self.meaning.catches_up(&self.pool).await?)
+        let head = changes::head(&self.pool).await?;
+        Ok(self.indexing.catches_up(&self.pool).await?
+            && self.meaning.catches_up(&self.pool).await?
+            && peers::all_reach(self, CATCH_UP_PATIENCE, |hub| hub.settled >= head).await?)
     }
 }

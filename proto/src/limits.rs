@@ -10,7 +10,10 @@ pub const TEXT_BYTES: usize = MIB;
 pub const TOOL_RESULT_BYTES: usize = 128 * KIB;
 pub const BATCH_SENT_BYTES: usize = 16 * MIB;
 pub const BATCH_UNPACKED_BYTES: usize = 64 * MIB;
+/// Of any request but a push, sent or unpacked.
+pub const BODY_BYTES: usize = 8 * MIB;
 pub const QUERY_BYTES: usize = 16 * KIB;
+pub const QUERY_PARAMETERS: usize = 200;
 pub const PAGE_ITEMS: usize = 200;
 /// Names and ids: sources, sessions, tools, models, calls, branches. Keeps them fit for a Postgres index.
 pub const NAME_BYTES: usize = 512;
@@ -22,6 +25,14 @@ const CUT_MARK: &str = "\n[…]\n";
 
 pub fn text_bytes(kind: Kind) -> usize {
     if kind == Kind::ToolResult { TOOL_RESULT_BYTES } else { TEXT_BYTES }
+}
+
+/// Clients check too, since a URL cannot carry a much longer value to the hub.
+pub fn check_parameter(name: &str, value: &str) -> Result<(), String> {
+    if value.len() > QUERY_BYTES {
+        return Err(format!("`{name}` is {} bytes long; the limit is {} KiB", value.len(), QUERY_BYTES / KIB));
+    }
+    Ok(())
 }
 
 /// Keeps the head and tail of `text` within `limit` bytes, and says whether it cut anything.

@@ -311,7 +311,7 @@ pub struct Acknowledgement {
 pub enum Outcome {
     /// Durably committed. `added` counts the rows that were new to the hub.
     Applied { generation: u32, added: u64 },
-    /// The hub's cursor stands elsewhere; nothing was applied.
+    /// The hub's cursor stands elsewhere; nothing was applied. A long carried state is left out.
     Conflict { cursor: Option<Cursor> },
     /// The chunk is invalid, and sending it again will not help.
     Refused { message: String },

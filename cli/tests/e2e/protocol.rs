@@ -183,7 +183,7 @@ fn a_bad_batch_is_named_and_counted_and_loses_nothing_else() {
     assert_eq!(status["machines"][0]["problems"], 2);
     assert_eq!(status["machines"][0]["problem_details"], json!(["awkward: line 7 is not JSON"]));
 
-    // Uploads that never finish take every slot, and give it back when they break off.
+    // Uploads that never finish take all their user's room, and give it back when they break off.
     let empty = json!({"machine": machine("laptop"), "chunks": []});
     let mut stalled = Vec::new();
     let busy = eventually("a full hub", || {

@@ -10,15 +10,14 @@ use super::plan::{Plan, Target};
 use super::{erase, preview};
 use crate::catalog::Catalog;
 use crate::error::Result;
-use crate::periodic;
+use crate::periodic::Job;
 use crate::state::State;
 
-const INTERVAL: Duration = Duration::from_secs(3600);
+const JOB: Job = Job { what: "delete expired sessions", lock: *b"relicret", interval: Duration::from_secs(3600) };
 
-/// Several hubs may run it at once: each deletion looks again under the owner's lock.
 pub async fn expire_old_sessions(state: Arc<State>, stop: CancellationToken) {
     let Some(retention) = state.config.retention else { return };
-    periodic::run("delete expired sessions", INTERVAL, &stop, || expire(&state, retention)).await;
+    JOB.run(&state, &stop, || expire(&state, retention)).await;
 }
 
 async fn expire(state: &State, retention: Duration) -> Result<()> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use axum::extract::{ConnectInfo, FromRequestParts, Path};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
+use relic_proto::limits::QUERY_PARAMETERS;
 
 use crate::access::Access;
 use crate::error::{Error, Result};
@@ -42,7 +43,12 @@ impl<S: Sync> FromRequestParts<S> for Params {
     type Rejection = Error;
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self> {
-        Ok(Self::from_query_string(request.uri.query().unwrap_or_default()))
+        let query = request.uri.query().unwrap_or_default();
+        // Each may cost a glob or a look-up.
+        if form_urlencoded::parse(query.as_bytes()).count() > QUERY_PARAMETERS {
+            return Err(Error::bad_request(format!("a request takes at most {QUERY_PARAMETERS} parameters")));
+        }
+        Ok(Self::from_query_string(query))
     }
 }
 

@@ -1,12 +1,11 @@
 //! The routes that delete and redact stored data. Each runs as a task, which a client that hangs up does not cut off.
 
 use axum::Json;
-use axum::body::Body;
 use axum::extract::State;
 use relic_proto::api::{ErrorBody, ForgetAnswer, ForgetRequest, RedactAnswer, RedactRequest};
 
 use super::Shared;
-use super::body::read_json;
+use super::body::Upload;
 use crate::error::Result;
 use crate::identity::{Caller, Scope};
 use crate::scrub;
@@ -14,9 +13,9 @@ use crate::scrub;
 /// Previews deleting some of the caller's own data; with the preview's `plan` as `confirm`, deletes it for good.
 #[utoipa::path(post, path = "/forget", request_body = ForgetRequest,
     responses((status = OK, body = ForgetAnswer), (status = "4XX", body = ErrorBody)))]
-pub async fn forget(State(state): Shared, caller: Caller, body: Body) -> Result<Json<ForgetAnswer>> {
+pub async fn forget(State(state): Shared, caller: Caller, mut upload: Upload) -> Result<Json<ForgetAnswer>> {
     caller.user_with(Scope::Push)?;
-    let request = read_json(body).await?;
+    let request = upload.json(caller.user_id()).await?;
     let task = state.tasks.clone().spawn(async move { crate::forget::forget(&state, &caller, request).await });
     task.await?.map(Json)
 }
@@ -24,9 +23,9 @@ pub async fn forget(State(state): Shared, caller: Caller, body: Body) -> Result<
 /// Counts the secrets in the caller's own stored data; with `apply`, removes them.
 #[utoipa::path(post, path = "/redact", request_body = RedactRequest,
     responses((status = OK, body = RedactAnswer), (status = "4XX", body = ErrorBody)))]
-pub async fn redact(State(state): Shared, caller: Caller, body: Body) -> Result<Json<RedactAnswer>> {
+pub async fn redact(State(state): Shared, caller: Caller, mut upload: Upload) -> Result<Json<RedactAnswer>> {
     scrub::authorise(&caller)?;
-    let request = read_json(body).await?;
+    let request = upload.json(caller.user_id()).await?;
     let task = state.tasks.clone().spawn(async move { scrub::redact(&state, &caller, request).await });
     task.await?.map(Json)
 }

@@ -3,13 +3,12 @@
 use std::net::SocketAddr;
 
 use axum::Json;
-use axum::body::Body;
 use axum::extract::{ConnectInfo, State};
 use axum::http::HeaderMap;
 use relic_proto::api::{ErrorBody, Invite, IssuedToken, Join, NewInvite, NewToken, TokenInfo, TokensAnswer};
 
 use super::Shared;
-use super::body::read_json;
+use super::body::Upload;
 use super::extract::{Id, bearer};
 use crate::error::Result;
 use crate::identity::{Caller, Scope, invites, manage};
@@ -18,9 +17,9 @@ use crate::read::Params;
 /// Creates a token, and its user if new. For admins.
 #[utoipa::path(post, path = "/tokens", request_body = NewToken,
     responses((status = OK, body = IssuedToken), (status = "4XX", body = ErrorBody)))]
-pub async fn create_token(State(state): Shared, caller: Caller, body: Body) -> Result<Json<IssuedToken>> {
+pub async fn create_token(State(state): Shared, caller: Caller, mut upload: Upload) -> Result<Json<IssuedToken>> {
     caller.user_with(Scope::Admin)?;
-    manage::create(&state.pool, &caller, read_json(body).await?).await.map(Json)
+    manage::create(&state.pool, &caller, upload.json(caller.user_id()).await?).await.map(Json)
 }
 
 /// Lists the caller's tokens, or for an admin everyone's.
@@ -42,9 +41,9 @@ pub async fn revoke_token(State(state): Shared, caller: Caller, Id(id): Id) -> R
 /// Makes a one-time code: for the caller with `read` and `push`, for anyone with `admin`.
 #[utoipa::path(post, path = "/invites", request_body = NewInvite,
     responses((status = OK, body = Invite), (status = "4XX", body = ErrorBody)))]
-pub async fn invite(State(state): Shared, caller: Caller, body: Body) -> Result<Json<Invite>> {
+pub async fn invite(State(state): Shared, caller: Caller, mut upload: Upload) -> Result<Json<Invite>> {
     invites::inviter(&caller)?;
-    invites::create(&state, &caller, read_json(body).await?).await.map(Json)
+    invites::create(&state, &caller, upload.json(caller.user_id()).await?).await.map(Json)
 }
 
 /// Trades an invitation's code, sent in a token's place, for a machine's own token.
@@ -54,8 +53,8 @@ pub async fn join(
     State(state): Shared,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     headers: HeaderMap,
-    body: Body,
+    mut upload: Upload,
 ) -> Result<Json<IssuedToken>> {
     let code = invites::check_code(&state, peer.ip(), bearer(&headers)).await?;
-    invites::join(&state, code, read_json(body).await?).await.map(Json)
+    invites::join(&state, code, upload.json(None).await?).await.map(Json)
 }

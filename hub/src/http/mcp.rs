@@ -4,20 +4,22 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::body::{Body, to_bytes};
-use axum::extract::{ConnectInfo, Request};
+use axum::extract::{ConnectInfo, Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, Version, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Router};
 use relic_mcp::{Api, Pending, Server};
 use relic_proto::api::ErrorBody;
+use relic_proto::limits::{self, BODY_BYTES};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tower::ServiceExt;
 
-use super::body::read_json;
+use super::Shared;
+use super::body::Upload;
 use crate::access::Access;
 use crate::error::{Error, Result};
 
@@ -28,18 +30,25 @@ pub struct Routes(pub Router);
 /// Read-only tools for agents, over MCP's Streamable HTTP transport, without sessions.
 #[utoipa::path(post, path = "/mcp", request_body(content = Object, description = "One JSON-RPC message."),
     responses((status = OK, body = Object), (status = ACCEPTED), (status = "4XX", body = ErrorBody)))]
-pub async fn mcp(_: Access, Extension(routes): Extension<Routes>, request: Request) -> Result<Response> {
+pub async fn mcp(
+    State(state): Shared,
+    access: Access,
+    Extension(routes): Extension<Routes>,
+    request: Request,
+) -> Result<Response> {
     let (request, body) = request.into_parts();
     if is_from_foreign_page(&request.headers) {
         return Err(Error::forbidden("/mcp takes no requests from web pages of another Origin"));
     }
-    let message: Box<RawValue> = read_json(body).await?;
+    let mut upload = Upload::new(state, body);
+    let message: Box<RawValue> = upload.json(access.viewer_id()).await?;
 
     let server = Server::new(AsCaller::of(&request, routes));
     // Any Host will do with a token, and a caller without one has had it checked already.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)
+        .with_max_request_body_bytes(BODY_BYTES)
         .disable_allowed_hosts();
     let service =
         StreamableHttpService::new(move || Ok(server.clone()), Arc::new(NeverSessionManager::default()), config);
@@ -69,6 +78,7 @@ impl AsCaller {
     }
 
     async fn answer(&self, path: &str, parameters: &[(String, String)]) -> Result<Value, String> {
+        parameters.iter().try_for_each(|(name, value)| limits::check_parameter(name, value))?;
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(parameters).finish();
         let request = Request::get(format!("{path}?{query}")).version(self.version).extension(self.peer);
         let mut request = request.body(Body::empty()).map_err(|error| format!("bad arguments: {error}"))?;

@@ -10,6 +10,9 @@ mod extract;
 mod forget;
 mod health;
 mod identity;
+mod idle;
+mod json;
+mod log_mark;
 mod mcp;
 mod memory;
 mod metrics;
@@ -17,6 +20,7 @@ mod projects;
 mod reads;
 mod recall;
 mod respond;
+mod room;
 mod server;
 mod suggest;
 mod sync;
@@ -30,6 +34,7 @@ use utoipa::openapi::{Info, OpenApi};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+pub use self::body::Intake;
 pub use self::extract::Id;
 pub use self::server::serve;
 pub use self::tls::Tls;
@@ -94,6 +99,7 @@ fn router(state: Arc<State>) -> Router {
         .method_not_allowed_fallback(respond::wrong_method)
         .layer(Extension(for_tools))
         .layer(Extension(Arc::new(completed(document))))
+        .layer(middleware::from_fn_with_state(state.clone(), log_mark::check))
         .layer(middleware::from_fn_with_state(state.clone(), respond::observe))
         .with_state(state)
 }

@@ -5,30 +5,44 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::ConnectInfo;
+use futures_util::TryFutureExt;
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::io::{AsyncRead, AsyncWrite};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
 use super::Tls;
+use super::idle::{Busy, IdleConnections, Seat};
 use crate::state::State;
 
 /// Also how long an idle connection is kept.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(120);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
+const LINGER: Duration = Duration::from_secs(10);
+/// It bounds a request's head, whose URL may have 64 KiB.
+const BUFFER_BYTES: usize = 96 << 10;
+/// The most that macOS grants.
+const OPEN_FILES: u64 = 10_240;
 
 pub async fn serve(listener: TcpListener, tls: Option<Tls>, state: Arc<State>, stop: CancellationToken) {
+    allow_many_open_files();
     let router = super::router(state.clone());
+    let idle = Arc::new(IdleConnections::default());
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         match accepted {
             Ok((stream, peer)) => {
                 // Only speed depends on it.
                 stream.set_nodelay(true).ok();
-                state.tasks.spawn(greet(stream, peer, tls.clone(), router.clone(), stop.clone()));
+                let service = Service { peer, seat: idle.admit(), router: router.clone(), stop: stop.clone() };
+                let lost = service.seat.lost.clone();
+                state.tasks.spawn(lost.run_until_cancelled_owned(service.greet(stream, tls.clone())));
             }
             Err(error) => {
                 tracing::warn!("cannot accept a connection: {error}");
@@ -38,34 +52,70 @@ pub async fn serve(listener: TcpListener, tls: Option<Tls>, state: Arc<State>, s
     }
 }
 
-async fn greet(stream: TcpStream, peer: SocketAddr, tls: Option<Tls>, router: Router, stop: CancellationToken) {
-    let Some(tls) = tls else { return converse(stream, peer, router, stop).await };
-    match stop.run_until_cancelled(tls.accept(stream, peer.ip())).await {
-        Some(Ok(stream)) => converse(stream, peer, router, stop).await,
-        Some(Err(error)) => tracing::debug!(%peer, "a TLS handshake failed: {error}"),
-        None => {}
+/// What a connection is served with.
+struct Service {
+    peer: SocketAddr,
+    seat: Arc<Seat>,
+    router: Router,
+    stop: CancellationToken,
+}
+
+impl Service {
+    async fn greet(self, stream: TcpStream, tls: Option<Tls>) {
+        let Some(tls) = tls else { return self.converse(stream).await };
+        match self.stop.run_until_cancelled(tls.accept(stream, self.peer.ip())).await {
+            Some(Ok(stream)) => self.converse(stream).await,
+            Some(Err(error)) => tracing::debug!(peer = %self.peer, "a TLS handshake failed: {error}"),
+            None => {}
+        }
+    }
+
+    async fn converse(&self, mut stream: impl AsyncRead + AsyncWrite + Unpin) {
+        self.answer_requests(&mut stream).await;
+        // Closing with bytes unread resets the connection, and a client that is still sending never sees its refusal.
+        let drain = async {
+            stream.shutdown().await.ok();
+            tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.ok();
+        };
+        self.stop.run_until_cancelled(tokio::time::timeout(LINGER, drain)).await;
+    }
+
+    async fn answer_requests(&self, stream: impl AsyncRead + AsyncWrite + Unpin) {
+        let (peer, seat, router) = (self.peer, self.seat.clone(), self.router.clone());
+        let service = hyper::service::service_fn(move |mut request: hyper::Request<Incoming>| {
+            request.extensions_mut().insert(ConnectInfo(peer));
+            let busy = seat.begin_request();
+            router.clone().oneshot(request).map_ok(move |response| response.map(|body| holding(body, busy)))
+        });
+        let mut builder = http1::Builder::new();
+        builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(BUFFER_BYTES);
+        let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
+        match self.stop.run_until_cancelled(connection.as_mut()).await {
+            Some(Ok(())) => {}
+            Some(Err(error)) => tracing::debug!(%peer, "a connection ended: {error}"),
+            None => {
+                connection.as_mut().graceful_shutdown();
+                tokio::time::timeout(SHUTDOWN_GRACE, connection).await.ok();
+            }
+        }
     }
 }
 
-async fn converse(
-    stream: impl AsyncRead + AsyncWrite + Unpin,
-    peer: SocketAddr,
-    router: Router,
-    stop: CancellationToken,
-) {
-    let service = hyper::service::service_fn(move |mut request: hyper::Request<Incoming>| {
-        request.extensions_mut().insert(ConnectInfo(peer));
-        router.clone().oneshot(request)
-    });
-    let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
-    let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
-    match stop.run_until_cancelled(connection.as_mut()).await {
-        Some(Ok(())) => {}
-        Some(Err(error)) => tracing::debug!(%peer, "a connection ended: {error}"),
-        None => {
-            connection.as_mut().graceful_shutdown();
-            tokio::time::timeout(SHUTDOWN_GRACE, connection).await.ok();
-        }
+/// A request is under way until its answer, which may be a stream, is sent.
+fn holding(body: Body, busy: Busy) -> Body {
+    Body::new(body.map_err(move |error| {
+        let _held = &busy;
+        error
+    }))
+}
+
+/// macOS allows a process 256 at first, which a team's connections would take from the index.
+fn allow_many_open_files() {
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.map_or(OPEN_FILES, |maximum| maximum.min(OPEN_FILES));
+    if limit.current.is_some_and(|current| current < wanted)
+        && let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit })
+    {
+        tracing::warn!("cannot raise the limit on open files: {error}");
     }
 }

@@ -58,6 +58,10 @@ impl Caller {
         self.user.as_ref().filter(|_| self.token_id.is_some()).ok_or_else(needs_token)
     }
 
+    pub fn user_id(&self) -> Option<i32> {
+        self.user.as_ref().map(|user| user.id)
+    }
+
     pub fn is_admin(&self) -> bool {
         self.scopes.contains(&Scope::Admin)
     }

@@ -57,7 +57,7 @@ impl Sources {
         let id = machine.source_id(&chunk.source);
         let cursor = self.0.get(&id).map(Source::cursor);
         if cursor.as_ref().map(Cursor::position).unwrap_or_default() != chunk.expected {
-            return Err(Outcome::Conflict { cursor });
+            return Err(Outcome::Conflict { cursor: cursor.map(without_long_state) });
         }
         if cursor.as_ref().is_some_and(|cursor| cursor.checkpoint.extractor > chunk.end.extractor) {
             let message = "a newer relic has read this transcript; upgrade this agent".to_owned();
@@ -104,6 +104,15 @@ impl Sources {
         .await
         .map(drop)
     }
+}
+
+/// One small batch may bring thousands of conflicts. The `cursors` route gives any state whole.
+fn without_long_state(mut cursor: Cursor) -> Cursor {
+    const LONGEST_BYTES: usize = 1024;
+    if cursor.checkpoint.state.len() > LONGEST_BYTES {
+        cursor.checkpoint.state = String::new();
+    }
+    cursor
 }
 
 pub async fn cursors(pool: &PgPool, owner: &User, request: CursorRequest) -> Result<Cursors> {

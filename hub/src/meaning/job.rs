@@ -4,17 +4,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use relic_embed::Embedder;
-use sqlx::{Postgres, Transaction};
 
 use super::batch::{self, Batch};
 use super::power;
 use super::retry::Retry;
 use super::store::Record;
 use crate::state::State;
+use crate::turn::Turn;
 use crate::{changes, disk};
 
 /// The advisory lock that a hub holds for each batch.
-const JOB_LOCK: i64 = i64::from_be_bytes(*b"relicemb");
+const JOB_LOCK: [u8; 8] = *b"relicemb";
+const LONGEST_TURN: &str = "15min";
 const PATIENCE_WITH_TRAFFIC: Duration = Duration::from_secs(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const POWER_CHECK_INTERVAL: Duration = Duration::from_secs(20);
@@ -84,16 +85,13 @@ impl Job<'_> {
 
         let started = Instant::now();
         meaning.traffic.give_way(PATIENCE_WITH_TRAFFIC).await;
-        let Some(turn) = self.take_turn().await? else { return Ok(Next::Rest) };
+        let Some(turn) = Turn::take(self.state, JOB_LOCK, LONGEST_TURN).await? else { return Ok(Next::Rest) };
         let chunks = if meaning.engine.is_remote { REMOTE_BATCH_CHUNKS } else { LOCAL_BATCH_CHUNKS };
         let Some(texts) = batch::newest(pool, self.embedder, chunks).await? else { return Ok(Next::Rest) };
         let batch = Batch::embed(self.embedder, &texts, started).await;
         self.unsaved = Some(batch.inspect_err(|_| meaning.engine.doubt(None))?);
         self.save().await?;
-        // A dropped lock lingers for a moment, in which this hub would take it for another's.
-        if let Some(lock) = turn.lock {
-            lock.rollback().await?;
-        }
+        turn.end().await?;
         Ok(Next::Batch)
     }
 
@@ -130,24 +128,4 @@ impl Job<'_> {
         }
         Ok(None)
     }
-
-    /// Unset while another hub embeds. A turn ends when it is dropped, or its hub dies.
-    async fn take_turn(&self) -> sqlx::Result<Option<Turn>> {
-        if self.state.is_embedded() {
-            return Ok(Some(Turn { lock: None }));
-        }
-        let mut transaction = self.state.pool.begin().await?;
-        let is_ours: bool = sqlx::query_scalar(
-            "SELECT pg_try_advisory_xact_lock($1), set_config('idle_in_transaction_session_timeout', '15min', true)",
-        )
-        .bind(JOB_LOCK)
-        .fetch_one(&mut *transaction)
-        .await?;
-        Ok(is_ours.then_some(Turn { lock: Some(transaction) }))
-    }
-}
-
-/// The embedded database has only one hub, and no connection to spare for a lock.
-struct Turn {
-    lock: Option<Transaction<'static, Postgres>>,
 }

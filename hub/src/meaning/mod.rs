@@ -106,6 +106,10 @@ impl Meaning {
         Ok(tokio::time::timeout(CATCH_UP_PATIENCE, settled.wait_for(|&reached| reached >= head)).await.is_ok())
     }
 
+    pub fn settled_position(&self) -> u64 {
+        *self.settled.borrow()
+    }
+
     /// A warning for an answer that used meaning, while much has no vector yet.
     pub fn backlog_notice(&self) -> Option<String> {
         let backlog = self.backlog.load(Ordering::Relaxed);

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use relic_proto::limits::QUERY_BYTES;
+use relic_proto::limits;
 use utoipa::PartialSchema;
 use utoipa::openapi::path::{Parameter, ParameterBuilder, ParameterIn};
 
@@ -139,10 +139,7 @@ impl Params {
                 let known = if known.is_empty() { "none" } else { &known };
                 return Err(Error::bad_request(format!("unknown parameter `{name}`; this route takes: {known}")));
             }
-            if value.len() > QUERY_BYTES {
-                let (size, limit) = (value.len(), QUERY_BYTES >> 10);
-                return Err(Error::bad_request(format!("`{name}` is {size} bytes long; the limit is {limit} KiB")));
-            }
+            limits::check_parameter(name, value).map_err(Error::bad_request)?;
             if name != "q" && value.contains('\0') {
                 return Err(Error::bad_request(format!("`{name}` holds a NUL character")));
             }

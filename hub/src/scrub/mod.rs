@@ -8,21 +8,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use relic_proto::api::{RedactAnswer, RedactRequest};
+use relic_proto::limits::CARRIED_STATE_BYTES;
 use relic_proto::sync::Chunk;
 use relic_redact::{RULES_VERSION, Redactor, Tally};
 use serde_json::json;
 use sqlx::{Postgres, Transaction};
 use tokio_util::sync::CancellationToken;
 
+use crate::audit;
 use crate::error::{Error, Result};
 use crate::identity::{self, Caller, Scope, User};
+use crate::periodic::Job;
 use crate::state::State;
-use crate::{audit, periodic};
 
 /// As `sessions.rules` holds it.
 pub const RULES: i32 = RULES_VERSION.cast_signed();
 /// An import, or an older hub on the same database, may add outdated sessions at any time.
-const INTERVAL: Duration = Duration::from_secs(600);
+const JOB: Job =
+    Job { what: "apply new redaction rules to stored rows", lock: *b"relicscr", interval: Duration::from_secs(600) };
 const SESSIONS_A_STEP: i64 = 100;
 
 /// One pass over a user's data.
@@ -122,7 +125,7 @@ pub async fn redact(state: &State, caller: &Caller, request: RedactRequest) -> R
 }
 
 pub async fn apply_new_rules(state: Arc<State>, stop: CancellationToken) {
-    periodic::run("apply new redaction rules to stored rows", INTERVAL, &stop, || scrub_outdated(&state)).await;
+    JOB.run(&state, &stop, || scrub_outdated(&state)).await;
 }
 
 async fn scrub_outdated(state: &State) -> Result<()> {
@@ -142,7 +145,10 @@ async fn scrub_outdated(state: &State) -> Result<()> {
 
 /// Gives an older agent's chunks today's rules. Those of an agent that is up to date cost nothing.
 pub async fn update_chunks(mut chunks: Vec<Chunk>) -> Result<Vec<Chunk>> {
-    let is_outdated = |chunk: &Chunk| !chunk.redaction.off && chunk.redaction.rules < RULES_VERSION;
+    // Ingest refuses a chunk with a longer state, which is JSON and would take many times its size to read.
+    let is_outdated = |chunk: &Chunk| {
+        !chunk.redaction.off && chunk.redaction.rules < RULES_VERSION && chunk.end.state.len() <= CARRIED_STATE_BYTES
+    };
     if !chunks.iter().any(is_outdated) {
         return Ok(chunks);
     }

@@ -48,7 +48,7 @@ pub struct ForgetAnswer {
     pub memory: Vec<ForgottenMemory>,
     /// The caller's other sessions that hold copies of the rows, and keep them.
     pub forks: Vec<Fork>,
-    /// Whether this hub's index files were already rid of the rows when it answered.
+    /// Whether every running hub's index files were already rid of the rows when it answered.
     pub purged: bool,
 }
 
@@ -101,6 +101,6 @@ pub struct RedactAnswer {
     pub rows: u64,
     /// By kind, in rows, titles and names.
     pub secrets: BTreeMap<String, u64>,
-    /// Whether this hub's index files were already rid of the old text when it answered.
+    /// Whether every running hub's index files were already rid of the old text when it answered.
     pub purged: bool,
 }

@@ -1,0 +1,74 @@
+//! Bounds the connections that have no request under way, which anyone may open. The longest idle one goes first.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio_util::sync::CancellationToken;
+
+const MOST_IDLE: usize = 1024;
+const NOT_IN_LINE: u64 = 0;
+
+/// By the order in which they became idle.
+#[derive(Default)]
+pub struct IdleConnections {
+    line: Mutex<BTreeMap<u64, CancellationToken>>,
+    last_number: AtomicU64,
+}
+
+/// One connection's standing.
+pub struct Seat {
+    all: Arc<IdleConnections>,
+    number: AtomicU64,
+    pub lost: CancellationToken,
+}
+
+/// Keeps its connection out of the line.
+pub struct Busy(Arc<Seat>);
+
+impl IdleConnections {
+    pub fn admit(self: &Arc<Self>) -> Arc<Seat> {
+        let seat = Seat { all: self.clone(), number: AtomicU64::new(NOT_IN_LINE), lost: CancellationToken::new() };
+        seat.join_line();
+        Arc::new(seat)
+    }
+
+    fn line(&self) -> MutexGuard<'_, BTreeMap<u64, CancellationToken>> {
+        self.line.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Seat {
+    pub fn begin_request(self: &Arc<Self>) -> Busy {
+        self.leave_line();
+        Busy(self.clone())
+    }
+
+    fn join_line(&self) {
+        let number = self.all.last_number.fetch_add(1, Ordering::Relaxed) + 1;
+        let mut line = self.all.line();
+        line.remove(&self.number.swap(number, Ordering::Relaxed));
+        line.insert(number, self.lost.clone());
+        if line.len() > MOST_IDLE
+            && let Some((_, longest_idle)) = line.pop_first()
+        {
+            longest_idle.cancel();
+        }
+    }
+
+    fn leave_line(&self) {
+        self.all.line().remove(&self.number.swap(NOT_IN_LINE, Ordering::Relaxed));
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.leave_line();
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        self.0.join_line();
+    }
+}
