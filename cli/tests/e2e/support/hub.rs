@@ -55,15 +55,20 @@ impl TestHub {
     pub fn start_with(host: Machine, database: Option<TestDatabase>, args: &[&str]) -> Self {
         let launch = || {
             let mut process = host.spawn(&[args, &["--listen", "127.0.0.1:0"]].concat());
-            let line = process.wait_for(ANNOUNCEMENT);
-            (process, line)
+            process.wait_for(ANNOUNCEMENT);
+            process
         };
         // The first hub fills the shared cache alone.
         static FIRST: Once = Once::new();
         let mut first = None;
         FIRST.call_once_force(|_| first = Some(launch()));
-        let (process, line) = first.unwrap_or_else(launch);
+        let process = first.unwrap_or_else(launch);
+        Self { database, ..Self::of(process, host, args) }
+    }
 
+    /// Waits for a hub that is starting.
+    pub(super) fn of(mut process: Process, host: Machine, args: &[&str]) -> Self {
+        let line = process.wait_for(ANNOUNCEMENT);
         relic_agent::install_tls_provider();
         Self {
             url: line.strip_prefix(ANNOUNCEMENT).unwrap().to_owned(),
@@ -79,7 +84,7 @@ impl TestHub {
                 .unwrap(),
             process,
             host,
-            database,
+            database: None,
         }
     }
 

@@ -19,6 +19,7 @@ mod embedding;
 mod gateway;
 mod hub;
 mod machine;
+mod pair;
 mod process;
 mod shared;
 mod traces;
