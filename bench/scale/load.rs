@@ -87,6 +87,7 @@ impl<'a> Load<'a> {
         ensure!(count("files_postponed")? + count("files_off")? == 0, "a push left files out: {summary}");
         Ok(Totals {
             bytes,
+            bytes_untimed: 0,
             bytes_sent: count("bytes_sent")?,
             rows: count("rows_added")?,
             time: agent.time,

@@ -53,7 +53,7 @@ fn beside_a_push(load: &mut Load, client: &Client, queries: &[Query]) -> anyhow:
     let bytes = load.generate(load.totals.bytes.min(LARGEST_SLICE_BESIDE_SEARCHES))?;
     let (slice, times) = searches::beside(client, queries, || load.push(bytes));
     let slice = slice?;
-    load.record(&slice)?;
+    load.record(&slice.untimed())?;
     let times = times?;
     let note = format!(
         "p50 {:.1} ms, slowest {:.0} ms; {} queries beside {} at {:.1} MB/s",

@@ -9,6 +9,8 @@ use crate::site::Disk;
 #[derive(Clone, Default)]
 pub struct Totals {
     pub bytes: u64,
+    /// The part of `bytes` that the times leave out.
+    pub bytes_untimed: u64,
     pub bytes_sent: u64,
     pub rows: u64,
     pub time: Duration,
@@ -54,6 +56,7 @@ impl Totals {
     pub fn add(&mut self, other: &Self) {
         let sum = |left: Option<Duration>, right: Option<Duration>| left.into_iter().chain(right).reduce(|a, b| a + b);
         self.bytes += other.bytes;
+        self.bytes_untimed += other.bytes_untimed;
         self.bytes_sent += other.bytes_sent;
         self.rows += other.rows;
         self.time += other.time;
@@ -64,8 +67,14 @@ impl Totals {
         self.hub_memory = self.hub_memory.max(other.hub_memory);
     }
 
+    /// For a push that shared the hub with other work.
+    pub fn untimed(&self) -> Self {
+        let Self { bytes, bytes_sent, rows, agent_memory, hub_memory, .. } = *self;
+        Self { bytes, bytes_untimed: bytes, bytes_sent, rows, agent_memory, hub_memory, ..Self::default() }
+    }
+
     pub fn megabytes_a_second(&self) -> f64 {
-        megabytes(self.bytes) / self.time.as_secs_f64()
+        megabytes(self.bytes - self.bytes_untimed) / self.time.as_secs_f64()
     }
 
     pub fn print(&self, name: &str, context: &Context) {
