@@ -1,4 +1,4 @@
-//! Takes the middle out of very long JSON strings while their line is still being read.
+//! Takes the middle out of very long JSON strings, and the end off very long lists, while their line is being read.
 //!
 //! A row keeps only the ends of such a string, and whole it would be copied several times on the way there. The place
 //! of the cut is a seam, which [`close_seams`] removes after redaction. Lengths count decoded bytes, so the cut does
@@ -18,6 +18,11 @@ const STRETCH_BYTES: usize = limits::TEXT_BYTES / 2 + 4 * MARGIN_BYTES;
 const SLACK_BYTES: usize = 1 << 10;
 /// No shorter line has anything to take out.
 pub const LONG_BYTES: usize = 3 * STRETCH_BYTES;
+/// A list takes no item past this length, which is more than the parser would keep of it.
+const LIST_BYTES: usize = 9 << 20;
+const NESTED_LISTS: usize = 64;
+/// The item that stands for the dropped end of a list.
+pub const LIST_END: &str = "\u{fdd0}0\u{fdd0}";
 
 /// Stands where bytes were taken out of a text before redaction could see them.
 pub fn seam(left_out: u64) -> String {
@@ -51,6 +56,11 @@ pub fn close_seams(text: &mut String) {
 pub struct Abridger {
     scanned: usize,
     string: Option<OpenString>,
+    depth: usize,
+    /// The depth and start of each open list.
+    lists: Vec<(usize, usize)>,
+    /// Where the dropped end of the innermost of them begins.
+    dropping_from: Option<usize>,
 }
 
 #[derive(Default)]
@@ -66,11 +76,19 @@ struct OpenString {
 impl Abridger {
     /// Call it whenever `line` has grown. The result does not depend on the sizes of the additions.
     pub fn shorten(&mut self, line: &mut Vec<u8>) {
+        self.scan(line);
+        if let Some(from) = self.dropping_from {
+            line.drain(from..self.scanned);
+            self.scanned = from;
+            self.string = self.string.take().map(|_| OpenString::default());
+        }
+    }
+
+    fn scan(&mut self, line: &mut Vec<u8>) {
         while let rest @ [first, ..] = &line[self.scanned..] {
             let Some(string) = &mut self.string else {
-                let quote = memchr::memchr(b'"', rest);
-                self.scanned += quote.map_or(rest.len(), |quote| quote + 1);
-                self.string = quote.map(|_| OpenString::default());
+                let byte = *first;
+                self.pass_outside_string(byte, line);
                 continue;
             };
             if *first == b'"' {
@@ -91,6 +109,34 @@ impl Abridger {
                 string.length += step.decoded;
             }
         }
+    }
+
+    fn pass_outside_string(&mut self, byte: u8, line: &mut Vec<u8>) {
+        let list_start = || self.lists.last().filter(|(depth, _)| *depth == self.depth).map(|(_, start)| *start);
+        match byte {
+            b'"' => self.string = Some(OpenString::default()),
+            b',' if list_start().is_some_and(|start| self.scanned - start > LIST_BYTES) => {
+                self.dropping_from.get_or_insert(self.scanned);
+            }
+            b'[' | b'{' => {
+                self.depth += 1;
+                if byte == b'[' && self.dropping_from.is_none() && self.lists.len() < NESTED_LISTS {
+                    self.lists.push((self.depth, self.scanned));
+                }
+            }
+            b']' | b'}' => {
+                if self.lists.pop_if(|(depth, _)| *depth == self.depth).is_some()
+                    && let Some(from) = self.dropping_from.take()
+                {
+                    let end = format!(",\"{LIST_END}\"");
+                    line.splice(from..self.scanned, end.bytes());
+                    self.scanned = from + end.len();
+                }
+                self.depth = self.depth.saturating_sub(1);
+            }
+            _ => {}
+        }
+        self.scanned += 1;
     }
 }
 

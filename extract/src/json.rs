@@ -202,6 +202,9 @@ impl<'de> Visitor<'de> for Seed<'_> {
 
     fn visit_borrowed_str<E>(self, value: &'de str) -> Result<Json<'de>, E> {
         self.scale.add(value.len());
+        if value == abridge::LIST_END {
+            self.scale.has_dropped.set(true);
+        }
         Ok(Json::String(Cow::Borrowed(value)))
     }
 
@@ -218,7 +221,7 @@ impl<'de> Visitor<'de> for Seed<'_> {
                 if sequence.next_element::<IgnoredAny>()?.is_some() {
                     while sequence.next_element::<IgnoredAny>()?.is_some() {}
                     self.scale.has_dropped.set(true);
-                    items.push(Json::String(abridge::seam(0).into()));
+                    items.push(Json::String(abridge::LIST_END.into()));
                 }
                 break;
             }

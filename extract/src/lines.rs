@@ -50,7 +50,7 @@ fn read_until(input: &mut dyn BufRead, buffer: &mut Vec<u8>, end: fn(&[u8]) -> O
             buffer.clear();
         } else {
             if buffer.len() + content.len() > LONG_LINE_BYTES {
-                buffer.reserve_exact(limits::LINE_BYTES - buffer.len());
+                buffer.reserve_exact(limits::LINE_BYTES.saturating_sub(buffer.len()));
             }
             buffer.extend_from_slice(content);
             if length > abridge::LONG_BYTES as u64 {

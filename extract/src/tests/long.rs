@@ -73,6 +73,19 @@ fn a_crowded_line_keeps_its_first_rows_and_says_so() {
 }
 
 #[test]
+fn a_long_list_is_not_held_and_counts_as_a_problem_only_if_it_makes_rows() {
+    let list = format!("[{}0]", format!(r#"{{"text":"]{}\",","more":[1,2]}},"#, r"\u0e01".repeat(20_000)).repeat(120));
+    let bulky = with(user("1", "a"), json!({"toolUseResult": "?"}));
+    for (line, problems) in [(bulky, vec![]), (user("1", "?"), vec![CROWDED.to_owned()])] {
+        let line = line.to_string().replace("\"?\"", &list) + "\n";
+        let mut held = Vec::new();
+        crate::lines::read_line(&mut line.as_bytes(), &mut held).unwrap();
+        assert!(held.len() < 10 << 20 && line.len() > 13 << 20);
+        assert_eq!(rows_and_problems(line.as_bytes()).1, problems);
+    }
+}
+
+#[test]
 fn spilled_results_cannot_swell_a_line_past_a_batch() {
     let result = json!({"type": "tool_result", "content": "<persisted-output>saved to: out.txt"});
     let mut spill = |_: &str| Some(Spill { text: "a".repeat(500_000), truncated: false });
