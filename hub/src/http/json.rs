@@ -84,7 +84,7 @@ fn after_string(mut text: &[u8]) -> &[u8] {
     while let Some(quote) = memchr::memchr(b'"', text) {
         let backslashes = text[..quote].iter().rev().take_while(|&&byte| byte == b'\\').count();
         text = &text[quote + 1..];
-        if backslashes % 2 == 0 {
+        if backslashes.is_multiple_of(2) {
             return text;
         }
     }
