@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::memory::Ledger;
 use crate::source::Source;
+use crate::witness::Witness;
 
 const STAMP_WORDS: usize = 4;
 
@@ -21,11 +22,13 @@ pub struct Stamp {
     pub size: u64,
 }
 
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 struct Header {
     /// The hub, user, machine and extractor that the stamps are about.
     subject: Key,
     receipt: u64,
+    #[serde(default)]
+    witness: Witness,
     /// Of the last list of problems that the hub was given.
     reported: Option<Key>,
     /// The places of files that share their name with another.
@@ -100,6 +103,16 @@ impl Cache {
         self.header.receipt = receipt;
     }
 
+    pub fn witness(&self) -> Witness {
+        self.header.witness.clone()
+    }
+
+    /// The hub's log lacks what the witness heard of.
+    pub fn note_restore(&mut self) {
+        self.header.witness.forget();
+        self.distrust();
+    }
+
     /// Places stay, because they decide which namesake keeps a name.
     fn distrust(&mut self) {
         self.stamps.values_mut().for_each(|stamp| *stamp = Stamp { version: Key::default(), size: 0, ..*stamp });
@@ -114,7 +127,7 @@ impl Cache {
 
     pub fn is_pushed(&self, source: &Source) -> bool {
         let is_current = |version| Some(version) == source.version || Some(version) == self.held_version(source);
-        self.stamp(&source.name).is_some_and(|stamp| is_current(stamp.version) && stamp.place == source.place())
+        self.stamp(&source.name).is_some_and(|stamp| is_current(stamp.version) && stamp.place == source.place)
     }
 
     /// A file that was held back is settled only until the rules change.
@@ -139,7 +152,7 @@ impl Cache {
     }
 
     fn record_as(&mut self, source: &Source, version: Option<Key>) {
-        let stamp = Stamp { version: version.unwrap_or_default(), place: source.place(), size: source.size };
+        let stamp = Stamp { version: version.unwrap_or_default(), place: source.place, size: source.size };
         self.is_changed |= self.stamps.insert(key(&source.name), stamp) != Some(stamp);
     }
 
@@ -153,7 +166,7 @@ impl Cache {
     }
 
     pub fn is_suffixed(&self, source: &Source) -> bool {
-        !self.header.suffixed.is_empty() && self.header.suffixed.contains(&source.place())
+        !self.header.suffixed.is_empty() && self.header.suffixed.contains(&source.place)
     }
 
     pub fn set_suffixed(&mut self, places: BTreeSet<Key>) {

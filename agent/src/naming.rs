@@ -27,15 +27,15 @@ pub fn settle_names(sources: &mut Vec<Source>, cache: &mut Cache) {
         }
         let holder = cache.stamp(&namesakes[0].name).map(|stamp| stamp.place);
         namesakes.sort_by_cached_key(|source| {
-            (Some(source.place()) != holder, source.is_packed(), Reverse(source.size), source.path.clone())
+            (Some(source.place) != holder, source.is_packed(), Reverse(source.size), source.path.clone())
         });
         let (mut places, mut identities, mut is_taken) = (HashSet::new(), HashSet::new(), false);
         for source in namesakes {
-            if !places.insert(source.place()) || !identities.insert(source.identity) {
+            if !places.insert(source.place) || !identities.insert(source.identity) {
                 source.name.clear();
             } else if is_taken || cache.is_suffixed(source) {
-                source.name = suffixed_name(&source.name, source.place());
-                suffixed.insert(source.place());
+                source.name = suffixed_name(&source.name, source.place);
+                suffixed.insert(source.place);
             } else {
                 is_taken = true;
             }
@@ -52,7 +52,7 @@ pub fn are_settled(sources: &[Source], cache: &Cache) -> bool {
         names.insert(&source.name)
             && source.name.len() <= limits::NAME_BYTES - SUFFIX_BYTES
             && !cache.is_suffixed(source)
-            && cache.stamp(&source.name).is_none_or(|stamp| stamp.place == source.place())
+            && cache.stamp(&source.name).is_none_or(|stamp| stamp.place == source.place)
     })
 }
 

@@ -1,6 +1,7 @@
 //! Walks the harnesses' folders. It opens no transcript.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::ffi::OsStr;
 use std::fs::{self, DirEntry, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
@@ -9,8 +10,11 @@ use std::path::{Path, PathBuf};
 use relic_proto::ids::Key;
 
 use crate::Roots;
+use crate::parallel::in_parallel;
 use crate::sidecar::{self, META_SUFFIX, Titles};
 use crate::source::{self, AGENT_PREFIX, Layout, PACKED_SUFFIX, SUBAGENTS_FOLDER, Source};
+
+const FOLDERS_AT_ONCE: usize = 1024;
 
 #[derive(Debug, Default)]
 pub struct Scan {
@@ -82,11 +86,21 @@ impl Level {
     }
 }
 
+/// What one folder holds.
+#[derive(Default)]
+struct Listing {
+    identity: (u64, u64),
+    sources: Vec<Source>,
+    failures: Vec<(PathBuf, io::Error)>,
+    /// The folders to visit next.
+    inner: Vec<(PathBuf, Level)>,
+}
+
 #[derive(Default)]
 struct Walk {
     scan: Scan,
     /// So that links cannot make a loop.
-    visited: HashSet<(u64, u64, Level)>,
+    visited: HashSet<((u64, u64), Level)>,
     only: Option<Vec<PathBuf>>,
 }
 
@@ -107,42 +121,49 @@ impl Walk {
         }
     }
 
-    fn folder(&mut self, folder: &Path, level: Level) {
-        if self.skips(folder) {
-            return;
-        }
-        match self.list(folder, level) {
-            Ok(inner) => inner.into_iter().for_each(|(folder, level)| self.folder(&folder, level)),
-            Err(error) => self.failed(folder, &error),
+    /// Goes breadth first, and takes the listings in order, whichever thread made them.
+    fn folder(&mut self, top: &Path, level: Level) {
+        let mut queue = VecDeque::from([(top.to_owned(), level)]);
+        while !queue.is_empty() {
+            let mut folders: Vec<_> = queue.drain(..queue.len().min(FOLDERS_AT_ONCE)).collect();
+            folders.retain(|(folder, _)| !self.skips(folder));
+            let listings = in_parallel(&folders, |(folder, level)| self.list(folder, *level));
+            for ((folder, level), listing) in folders.into_iter().zip(listings) {
+                match listing {
+                    Ok(listing) if self.visited.insert((listing.identity, level)) => {
+                        self.scan.sources.extend(listing.sources);
+                        listing.failures.iter().for_each(|(path, error)| self.failed(path, error));
+                        queue.extend(listing.inner);
+                    }
+                    Ok(_) => {}
+                    Err(error) => self.failed(&folder, &error),
+                }
+            }
         }
     }
 
-    /// Takes the folder's transcripts, and returns the folders to visit next.
-    fn list(&mut self, folder: &Path, level: Level) -> io::Result<Vec<(PathBuf, Level)>> {
+    fn list(&self, folder: &Path, level: Level) -> io::Result<Listing> {
         let metadata = fs::metadata(folder)?;
-        if !self.visited.insert((metadata.dev(), metadata.ino(), level)) {
-            return Ok(Vec::new());
-        }
-        let first = self.scan.sources.len();
-        let (mut inner, mut metas) = (Vec::new(), HashMap::new());
+        let mut listing = Listing { identity: (metadata.dev(), metadata.ino()), ..Listing::default() };
+        let mut metas = HashMap::new();
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
-            if self.only.is_some() && self.skips(&entry.path()) {
+            let file_name = entry.file_name();
+            let (path, name) = (joined(folder, &file_name), file_name.to_string_lossy());
+            if self.skips(&path) {
                 continue;
             }
-            let name = entry.file_name();
-            let name = name.to_string_lossy();
             if is_folder(&entry) {
-                inner.push(match level {
-                    Level::Projects => (entry.path(), Level::Project),
-                    Level::Project => (entry.path().join(SUBAGENTS_FOLDER), Level::Subagents),
-                    Level::Subagents | Level::Rollouts => (entry.path(), level),
+                listing.inner.push(match level {
+                    Level::Projects => (path, Level::Project),
+                    Level::Project => (path.join(SUBAGENTS_FOLDER), Level::Subagents),
+                    Level::Subagents | Level::Rollouts => (path, level),
                 });
             } else if let Some(layout) = level.layout_of(&name) {
                 match followed_metadata(&entry) {
-                    Ok(file) if file.is_file() => self.scan.sources.push(Source::new(entry.path(), layout, &file)),
+                    Ok(file) if file.is_file() => listing.sources.push(Source::new(path, layout, &file)),
                     Ok(_) => {}
-                    Err(error) => self.failed(&entry.path(), &error),
+                    Err(error) => listing.failures.push((path, error)),
                 }
             } else if let Some(stem) = name.strip_suffix(META_SUFFIX)
                 && let Ok(metadata) = followed_metadata(&entry)
@@ -150,16 +171,18 @@ impl Walk {
                 metas.insert(stem.to_owned(), source::settled_version(&metadata));
             }
         }
-        for source in &mut self.scan.sources[first..] {
+        for source in &mut listing.sources {
             if let Some(title) = sidecar::codex_title(&self.scan.titles, source) {
                 source.depend_on(Some(Key::of(&[title.as_bytes()])));
-            } else if let Some(meta) = metas.get(&source.stem()) {
+            } else if !metas.is_empty()
+                && let Some(meta) = metas.get(&*source.stem())
+            {
                 source.depend_on(*meta);
             }
         }
         // The first way into a linked folder wins, so it must be the same in every pass.
-        inner.sort_unstable_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
-        Ok(inner)
+        listing.inner.sort_unstable_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
+        Ok(listing)
     }
 
     /// What is absent is no problem: a harness may not be installed, and deletes files at any time.
@@ -168,6 +191,13 @@ impl Walk {
             self.scan.problems.push(unreadable(path, error));
         }
     }
+}
+
+/// [`Path::join`] takes twice the room, and every transcript's path is held for the whole pass.
+fn joined(folder: &Path, name: &OsStr) -> PathBuf {
+    let mut path = PathBuf::with_capacity(folder.as_os_str().len() + 1 + name.len());
+    path.extend([folder.as_os_str(), name]);
+    path
 }
 
 fn is_folder(entry: &DirEntry) -> bool {
@@ -221,6 +251,16 @@ pub mod tests {
         let claude = ["agent-old", "history", "s1", "s1/agent-a", "s1/agent-b", "s2"].map(|n| format!("claude/{n}"));
         let codex = [1, 2, 3].map(|number| format!("codex/rollout-{number}"));
         assert_eq!(names(home.path()), [&claude[..], &codex].concat());
+    }
+
+    #[test]
+    fn of_many_ways_into_a_folder_the_first_by_name_wins() {
+        let home = tempfile::tempdir().unwrap();
+        let at = |folder: usize| home.path().join(format!(".claude/projects/p{folder:04}"));
+        write(at(FOLDERS_AT_ONCE + 1).join("s.jsonl"), "{}\n");
+        (0..=FOLDERS_AT_ONCE).for_each(|link| symlink(at(FOLDERS_AT_ONCE + 1), at(link)).unwrap());
+        let sources = scan(&Roots::of_home_copy(home.path())).sources;
+        assert!(matches!(&sources[..], [only] if only.path == at(0).join("s.jsonl")), "{sources:?}");
     }
 
     #[test]

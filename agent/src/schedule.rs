@@ -2,15 +2,16 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use jiff::{SignedDuration, Span, SpanRelativeTo};
-use tokio::sync::Notify;
-use tokio_cron_scheduler::{Job, JobScheduler};
+use tokio::time::Instant;
+use tokio_cron_scheduler::Job;
 
 const LONGEST_JITTER: Duration = Duration::from_secs(30);
+/// Timers stand still while the machine sleeps, so a wait looks at the wall clock this often.
+const LONGEST_NAP: Duration = Duration::from_secs(30);
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_secs(300);
 
@@ -82,6 +83,25 @@ impl Schedule {
         let pause = FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(longest);
         pause + jitter(pause / 10)
     }
+
+    /// Waits until the next pass is due, counting from now. So passes never overlap, missed ticks are not replayed,
+    /// and a cron line follows changes of the time zone.
+    pub async fn wait(&self) -> anyhow::Result<()> {
+        let pause = match self {
+            Self::Every(pause) => *pause + jitter(*pause / 10),
+            Self::Cron(line) => {
+                // The crate's own scheduler would wake twice a second, so it only tells the time of the tick.
+                let job = Job::new_tz(line, chrono::Local, |_, _| {}).and_then(|mut job| job.job_data());
+                let tick = Duration::from_secs(job.context("cannot schedule the next push")?.next_tick);
+                ensure!(!tick.is_zero(), "the cron schedule `{line}` has no next date");
+                // A line that names its seconds is taken at its word.
+                let delay = if line.starts_with("0 ") { jitter(LONGEST_JITTER) } else { Duration::ZERO };
+                (SystemTime::UNIX_EPOCH + tick + delay).duration_since(SystemTime::now()).unwrap_or_default()
+            }
+        };
+        nap_through(pause, SystemTime::now).await;
+        Ok(())
+    }
 }
 
 /// Keeps a team's agents from arriving together.
@@ -89,44 +109,15 @@ fn jitter(longest: Duration) -> Duration {
     longest.min(LONGEST_JITTER).mul_f64(fastrand::f64())
 }
 
-/// Waits by the wall clock, so that a tick which fell due while the machine slept comes on waking.
-///
-/// A job exists only while someone waits for it. Passes therefore never overlap, missed ticks are not replayed,
-/// and a cron line follows changes of the time zone.
-pub struct Ticker {
-    scheduler: JobScheduler,
-}
-
-impl Ticker {
-    pub async fn start() -> anyhow::Result<Self> {
-        let scheduler = JobScheduler::new().await.context("cannot create the scheduler")?;
-        scheduler.start().await.context("cannot start the scheduler")?;
-        Ok(Self { scheduler })
-    }
-
-    pub async fn next(&self, schedule: &Schedule) -> anyhow::Result<()> {
-        let due = Arc::new(Notify::new());
-        let bell = Arc::clone(&due);
-        let job = match schedule {
-            Schedule::Every(pause) => Job::new_one_shot(*pause + jitter(*pause / 10), move |_, _| bell.notify_one()),
-            Schedule::Cron(line) => Job::new_tz(line, chrono::Local, move |_, _| bell.notify_one()),
-        };
-        let id = self.scheduler.add(job.context("cannot schedule the next push")?).await?;
-        due.notified().await;
-        if let Schedule::Cron(line) = schedule {
-            self.scheduler.remove(&id).await?;
-            // A line that names its seconds is taken at its word.
-            if line.starts_with("0 ") {
-                tokio::time::sleep(jitter(LONGEST_JITTER)).await;
-            }
+/// Ends when either clock says so: the wall clock counts the machine's sleep, but can be set back.
+async fn nap_through(pause: Duration, wall_clock: impl Fn() -> SystemTime) {
+    let (started, started_at) = (Instant::now(), wall_clock());
+    loop {
+        let passed = started.elapsed().max(wall_clock().duration_since(started_at).unwrap_or_default());
+        if passed >= pause {
+            return;
         }
-        Ok(())
-    }
-
-    pub async fn stop(mut self) {
-        if let Err(error) = self.scheduler.shutdown().await {
-            tracing::debug!(%error, "the scheduler did not stop cleanly");
-        }
+        tokio::time::sleep(LONGEST_NAP.min(pause - passed)).await;
     }
 }
 
@@ -168,11 +159,20 @@ mod tests {
 
     #[tokio::test]
     async fn ticks_again_and_again_on_either_kind_of_schedule() {
-        let ticker = Ticker::start().await.unwrap();
+        let started = Instant::now();
         for text in ["1s", "* * * * * *", "* * * * * *"] {
-            let schedule = text.parse().unwrap();
-            tokio::time::timeout(Duration::from_secs(60), ticker.next(&schedule)).await.unwrap().unwrap();
+            let schedule: Schedule = text.parse().unwrap();
+            tokio::time::timeout(Duration::from_secs(60), schedule.wait()).await.unwrap().unwrap();
         }
-        ticker.stop().await;
+        assert!(started.elapsed() > Duration::from_millis(1900), "a tick came twice");
+    }
+
+    #[tokio::test]
+    async fn a_wait_counts_the_machines_sleep_and_outlasts_no_clock_that_is_set_back() {
+        let (hour, now) = (Duration::from_secs(3600), SystemTime::now());
+        for (pause, later) in [(hour, now + hour), (Duration::from_millis(10), now - hour)] {
+            let clock = std::cell::Cell::new(now);
+            tokio::time::timeout(Duration::from_secs(60), nap_through(pause, || clock.replace(later))).await.unwrap();
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! One transcript file, as a scan sees it.
 
+use std::borrow::Cow;
+use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -38,6 +40,8 @@ pub struct Source {
     /// On disk, so compressed for a `.zst` file.
     pub size: u64,
     pub modified: Timestamp,
+    /// Where the file lies. A `.zst` file and its plain twin have one place.
+    pub(crate) place: Key,
     /// Device and inode: equal for two links to one file.
     pub(crate) identity: (u64, u64),
     /// Changes when the file or its sidecar does. `None` when the file is too fresh for its times to tell.
@@ -46,8 +50,10 @@ pub struct Source {
 
 impl Source {
     pub(crate) fn new(path: PathBuf, layout: Layout, metadata: &Metadata) -> Self {
+        let spelled = path.as_os_str().as_bytes();
         let mut source = Self {
             name: String::new(),
+            place: Key::of(&[spelled.strip_suffix(PACKED_SUFFIX.as_bytes()).unwrap_or(spelled)]),
             path,
             layout,
             size: metadata.len(),
@@ -57,8 +63,8 @@ impl Source {
         };
         let stem = source.stem();
         source.name = match (layout, source.session_folder().and_then(Path::file_name)) {
-            (Layout::Subagent, Some(session)) => format!("claude/{}/{stem}", session.to_string_lossy()),
-            _ => format!("{}/{stem}", source.harness()),
+            (Layout::Subagent, Some(session)) => ["claude", &session.to_string_lossy(), &stem].join("/"),
+            _ => [source.harness().as_str(), &stem].join("/"),
         };
         source
     }
@@ -80,16 +86,11 @@ impl Source {
         self.version = both.map(|(own, sidecar)| Key::of(&[&own.0.to_le_bytes(), &sidecar.0.to_le_bytes()]));
     }
 
-    /// Where the file lies. A `.zst` file and its plain twin have one place.
-    pub(crate) fn place(&self) -> Key {
-        let path = self.path.as_os_str().as_bytes();
-        Key::of(&[path.strip_suffix(PACKED_SUFFIX.as_bytes()).unwrap_or(path)])
-    }
-
-    pub(crate) fn stem(&self) -> String {
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        let name = name.strip_suffix(PACKED_SUFFIX).unwrap_or(&name);
-        name.strip_suffix(".jsonl").or_else(|| name.strip_suffix(".json")).unwrap_or(name).to_owned()
+    pub(crate) fn stem(&self) -> Cow<'_, str> {
+        let name = self.path.file_name().unwrap_or_default().as_bytes();
+        let name = name.strip_suffix(PACKED_SUFFIX.as_bytes()).unwrap_or(name);
+        let stem = name.strip_suffix(b".jsonl").or_else(|| name.strip_suffix(b".json")).unwrap_or(name);
+        OsStr::from_bytes(stem).to_string_lossy()
     }
 
     /// For a subagent, the folder of its main session.
@@ -101,7 +102,7 @@ impl Source {
     }
 
     pub(crate) fn format(&self) -> Format {
-        let stem = self.stem();
+        let stem = self.stem().into_owned();
         match self.layout {
             Layout::Session => Format::ClaudeTranscript { session: Some(stem), agent: None },
             Layout::Subagent | Layout::FlatSubagent => Format::ClaudeTranscript {

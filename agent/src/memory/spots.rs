@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use relic_memory::{ClaudeSettings, Environment, Layer, project_root};
 use relic_proto::Harness;
 
+use crate::parallel::in_parallel;
 use crate::{AgentConfig, Roots};
 
 /// Files that are listed, watched and sent together.
@@ -61,9 +62,11 @@ impl Disk {
         spots.retain(|spot| matches!(spot, Spot::User(_, at) | Spot::Memories(_, at) | Spot::Auto(at) if self.has(at)));
 
         let mut projects = BTreeMap::<_, Vec<_>>::new();
-        for cwd in working_folders {
-            if let Some(folder) = self.find(cwd) {
-                projects.entry(project_root(&self.env, &folder)).or_default().push(cwd.clone());
+        let working_folders = Vec::from_iter(working_folders);
+        let roots = in_parallel(&working_folders, |cwd| Some(project_root(&self.env, &self.find(cwd)?)));
+        for (cwd, root) in working_folders.into_iter().zip(roots) {
+            if let Some(root) = root {
+                projects.entry(root).or_default().push(cwd.clone());
             }
         }
         spots.extend(projects.into_iter().map(|(root, working_folders)| Spot::Project(root, working_folders)));

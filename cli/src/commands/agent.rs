@@ -1,7 +1,7 @@
 //! `relic agent`: a pass at once, then on a schedule.
 
 use indicatif::HumanDuration;
-use relic_agent::{AgentConfig, HubClient, Pass, PushOptions, Schedule, Ticker};
+use relic_agent::{AgentConfig, HubClient, Pass, PushOptions, Schedule};
 use tokio_util::sync::CancellationToken;
 
 use crate::settings::Settings;
@@ -32,13 +32,11 @@ pub fn expected_disk_bytes(config: &AgentConfig) -> u64 {
 
 /// Runs until `stop`. A failed pass is tried again sooner than the schedule would, at a slowing pace.
 pub async fn keep_pushing(config: AgentConfig, client: HubClient, stop: CancellationToken) -> anyhow::Result<()> {
-    let ticker = Ticker::start().await?;
     let mut pusher = Pusher { config, client, stop, has_succeeded: false, failures: 0, said: Vec::new() };
     while !pusher.stop.is_cancelled() {
         let next = pusher.pass().await;
-        pusher.stop.run_until_cancelled(ticker.next(&next)).await.transpose()?;
+        pusher.stop.run_until_cancelled(next.wait()).await.transpose()?;
     }
-    ticker.stop().await;
     Ok(())
 }
 
