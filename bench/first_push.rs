@@ -16,7 +16,7 @@ use crate::support::{Machine, TestHub};
 
 /// As the agent packs them.
 const BATCH_TEXT_BYTES: usize = 4 << 20;
-const COMPRESSION_LEVEL: i32 = 3;
+const COMPRESSION_LEVEL: i32 = 5;
 
 fn main() -> anyhow::Result<()> {
     let mut laptop = Machine::new("laptop");
