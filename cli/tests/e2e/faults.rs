@@ -84,11 +84,12 @@ fn after_any_faults_the_hub_holds_what_one_clean_push_gives() {
     let faults = chosen_faults(&campaign);
     let rounds = setting("RELIC_FAULT_ROUNDS").unwrap_or(faults.len());
 
-    // Dealt like cards, so that a short run has every kind.
+    // Dealt like cards, so that a short run has every kind. Later decks hold the quick ones twice.
     let mut deck = Vec::new();
     for round in 1..=rounds {
         if deck.is_empty() {
             deck.clone_from(&faults);
+            deck.extend(faults.iter().filter(|fault| round > 1 && fault.is_quick()));
             random.shuffle(&mut deck);
         }
         campaign.round(deck.pop().unwrap());

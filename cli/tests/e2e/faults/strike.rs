@@ -31,6 +31,14 @@ faults! {
 use Fault::*;
 
 impl Fault {
+    /// It restarts nothing, and nobody waits to try again.
+    pub fn is_quick(self) -> bool {
+        matches!(
+            self,
+            KillAgent | CutUpload | CutCommit | CutAnswer | DamageIndex | LoseState | DamageState | OlderState
+        )
+    }
+
     pub fn threatens_old_rows(self) -> bool {
         matches!(self, DeleteIndex | DamageIndex | DamageStoppedIndex | RestoreCopy | RestoreExport | RestoreUnseen)
     }
@@ -117,6 +125,7 @@ impl Campaign {
                 pushes.iter_mut().for_each(|push| push.batch.send());
                 let event = eventually("a write to fail", || match pushes[victim].batch.status()? {
                     200 => (self.hub.logs().matches(NO_SPACE).count() > complaints).then(|| "the index failed".into()),
+                    500 => panic!("the hub's answer does not name the full disk"),
                     status => Some(format!("answered {status}")),
                 });
                 self.history.note(event);
