@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::io::{self, BufRead};
 
 use jiff::Timestamp;
-use relic_proto::ids::Key;
 use relic_proto::sync::{Problem, SessionPart};
 use serde::{Deserialize, Serialize};
 
@@ -144,14 +143,11 @@ fn problem(damage: Damage, line: u64, count: u32) -> Problem {
 
 fn take_sessions(output: &mut Output) -> Vec<SessionPart> {
     let mut sessions = std::mem::take(&mut output.finished);
+    let Some(session) = output.session().map(str::to_owned) else { return sessions };
     let mut part = std::mem::take(&mut output.part);
-    let Some(first) = part.rows.first().map(|row| row.key).or(part.replies.first().map(|reply| reply.key)) else {
-        return sessions;
-    };
     if !part.history {
-        let carried = &mut output.carried;
-        let unnamed = || format!("unnamed-{}", Key::of(&[&first.0.to_le_bytes()]));
-        part.id.clone_from(carried.session.get_or_insert_with(unnamed));
+        let carried = &output.carried;
+        part.id = session;
         part.parent.clone_from(&carried.parent);
         part.forked_from.clone_from(&carried.forked_from);
         part.cwd.clone_from(&carried.first_cwd);

@@ -24,6 +24,9 @@ const LINE_TYPE_BYTES: usize = 80;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Carried {
     pub session: Option<String>,
+    /// Rows may have left under this name, so no later line can change it.
+    #[serde(default)]
+    is_settled: bool,
     pub parent: Option<String>,
     pub forked_from: Option<String>,
     pub first_cwd: Option<String>,
@@ -38,6 +41,12 @@ pub struct Carried {
 }
 
 impl Carried {
+    pub fn name_session(&mut self, session: Option<String>) {
+        if !self.is_settled && session.is_some() {
+            self.session = session;
+        }
+    }
+
     pub fn enter(&mut self, cwd: Option<&str>) {
         let Some(cwd) = cwd.filter(|cwd| self.cwd.as_deref() != Some(cwd)) else { return };
         self.cwd = Some(text::path(cwd));
@@ -183,8 +192,18 @@ impl Output {
         (self.carried.titles.insert(label.to_owned(), hash) != Some(hash)).then(|| meta(label, title))
     }
 
+    /// The session of the rows and replies so far, if there are any. A file that names none is named after the first.
+    pub fn session(&mut self) -> Option<&str> {
+        let first = self.part.rows.first().map(|row| row.key).or(self.part.replies.first().map(|reply| reply.key))?;
+        Some(self.carried.session.get_or_insert_with(|| format!("unnamed-{}", Key::of(&[&first.0.to_le_bytes()]))))
+    }
+
     /// Says whether some of the line's rows were dropped.
     pub fn end_line(&mut self) -> bool {
+        // A read may end here, unless its rows are waiting for a time.
+        if self.has_time() && self.session().is_some() {
+            self.carried.is_settled = true;
+        }
         self.line_bytes = 0;
         std::mem::take(&mut self.is_crowded)
     }

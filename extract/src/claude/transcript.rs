@@ -47,7 +47,7 @@ impl Transcript {
 
     fn name_session(&mut self, main: &str, carried: &mut Carried) {
         self.main = Some(text::name(main));
-        carried.session = self.agent.as_ref().map_or(self.main.clone(), |agent| self.subagent_id(agent));
+        carried.name_session(self.agent.as_ref().map_or(self.main.clone(), |agent| self.subagent_id(agent)));
         carried.parent = self.agent.as_ref().and(self.main.clone());
     }
 

@@ -106,7 +106,7 @@ impl Rollout {
 
         let subagent = header.get("source").get("subagent");
         let parent = header.text("parent_thread_id").or(subagent.get("thread_spawn").text("parent_thread_id"));
-        carried.session = id.or(carried.session.take());
+        carried.name_session(id);
         carried.parent = parent.map(text::name);
         carried.enter(header.text("cwd"));
         carried.note_branch(header.get("git").text("branch"));

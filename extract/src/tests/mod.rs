@@ -3,6 +3,8 @@
 mod claude;
 mod codex;
 mod damage;
+mod fuzz;
+mod long;
 mod pieces;
 mod samples;
 

@@ -5,9 +5,17 @@ use relic_proto::limits;
 
 use super::*;
 
-/// Reads a file that grows at random, with random budgets, saving and resuming the state around every read.
 #[track_caller]
 pub fn check_pieces(format: &Format, bytes: &[u8], random: &mut Rng) {
+    let [in_pieces, whole] = check_rows_of_pieces(format, bytes, random);
+    assert_eq!(in_pieces, whole);
+}
+
+/// Reads a file that grows at random, with random budgets, saving and resuming the state around every read.
+///
+/// Returns how many problems that and one read met. They differ where a piece ends between two joined records.
+#[track_caller]
+pub fn check_rows_of_pieces(format: &Format, bytes: &[u8], random: &mut Rng) -> [u32; 2] {
     let whole = extract(format.clone(), bytes);
     // Until a file holds a time, its rows can only take the fallback.
     let first_time = memchr::memmem::find_iter(bytes, b"\n").find(|end| {
@@ -41,7 +49,7 @@ pub fn check_pieces(format: &Format, bytes: &[u8], random: &mut Rng) {
     assert_eq!(rows(&parts), rows(&whole.sessions));
     assert_eq!(distinct(&parts), distinct(&whole.sessions));
     assert_eq!(offset as u64, whole.consumed);
-    assert_eq!(problems, whole.problems.iter().map(|problem| problem.count).sum::<u32>());
+    [problems, whole.problems.iter().map(|problem| problem.count).sum()]
 }
 
 fn claude_line(at: usize, random: &mut Rng) -> Value {
@@ -104,4 +112,15 @@ fn repeats_keep_distinct_keys_and_a_bounded_state() {
     let rows = extractor.read(&mut &bytes[..], usize::MAX, &mut spill).unwrap().sessions.remove(0).rows;
     assert_eq!(rows.iter().map(|row| row.key).collect::<std::collections::HashSet<_>>().len(), 3000);
     assert!(extractor.state().len() < 10_000);
+}
+
+#[test]
+fn a_late_line_does_not_move_rows_to_another_session() {
+    let header = envelope(2, "session_meta", json!({"id": SESSION}));
+    assert_eq!(part(rollout(THREAD), &[message(1, "user", "first"), header, message(3, "user", "next")]).id, THREAD);
+
+    let renamed = || Format::ClaudeTranscript { session: None, agent: None };
+    let lines = [with(user("1", "first"), json!({"sessionId": null})), user("2", "next")];
+    assert_eq!(part(renamed(), &lines).id, part(renamed(), &lines[..1]).id);
+    assert_eq!(part(renamed(), &[json!({"type": "summary", "summary": "untimed"}), user("2", "next")]).id, SESSION);
 }
