@@ -10,7 +10,7 @@ use crate::tokenizer::{self, FieldTokenizer, Wanted};
 use crate::{Document, escapes};
 
 /// An index of another version is rebuilt. Raise it when tokens, fields, tags or traits change.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 pub static FIELDS: LazyLock<Fields> = LazyLock::new(Fields::new);
 

@@ -111,3 +111,12 @@ fn any_text_is_found_by_its_own_words() {
         }
     });
 }
+
+#[test]
+fn an_endless_korean_word_is_known_by_its_beginning() {
+    // Tantivy drops a term of 64 KiB in silence.
+    let word = "하".repeat(22_000);
+    let query = Query::parse(&word, &[]);
+    assert_eq!(query.terms[query.units[0].words[0]].text, "하".repeat(42));
+    assert_eq!(Fixture::of_texts(&["other", &word]).find(&"하".repeat(50)), [1]);
+}

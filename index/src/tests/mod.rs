@@ -1,6 +1,7 @@
 //! The crate through its public interface, on real index files.
 
 mod filters;
+mod fuzz;
 mod matching;
 mod overlap;
 mod ranking;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use icu_normalizer::DecomposingNormalizerBorrowed;
 use icu_normalizer::properties::CanonicalCompositionBorrowed;
 
+use super::word::MAX_TERM_BYTES;
 use super::{TokenKind, Tokens, Wanted, dictionary};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -134,7 +135,8 @@ impl Run {
 
     fn push(&self, characters: Range<usize>, kind: TokenKind, tokens: &mut Tokens) {
         let Range { start, end } = characters;
-        tokens.push(&self.text[self.offsets[start]..self.offsets[end]], kind, self.sources[start]..self.sources[end]);
+        let term = &self.text[self.offsets[start]..self.offsets[end]];
+        tokens.push(&term[..term.floor_char_boundary(MAX_TERM_BYTES)], kind, self.sources[start]..self.sources[end]);
     }
 
     fn push_words(&self, script: Script, tokens: &mut Tokens) {

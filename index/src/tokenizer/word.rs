@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Token, TokenKind, Tokens, fold, stem};
 
 /// Longer words are known by their beginning. A SHA-512 fits.
-const MAX_TERM_BYTES: usize = 128;
+pub const MAX_TERM_BYTES: usize = 128;
 
 const WORD_BYTES: [bool; 256] = {
     let mut table = [false; 256];
