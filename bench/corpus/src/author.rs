@@ -15,10 +15,10 @@ use crate::vocabulary::{Language, STOP_WORDS, Template, Vocabulary};
 const NEW_NAME: u32 = 5;
 const NEW_PATH: u32 = 9;
 const REPEATED_LINE: u32 = 12;
-const REPEATED_PASSAGE: u32 = 75;
+const REPEATED_PASSAGE: u32 = 77;
 const REPEATED_FORM: u32 = 75;
 
-const RECENT_NAMES: usize = 126;
+const RECENT_NAMES: usize = 62;
 const RECENT_LINES: usize = 126;
 /// A session forgets its past beyond this, so that one of any length fits in memory.
 const REMEMBERED_BYTES: usize = 1 << 20;

@@ -34,7 +34,7 @@ pub fn zipf(rng: &mut Rng, count: usize) -> usize {
 /// A rank without an upper end, so that distinct values grow as a power of the draws (Heaps' law).
 pub fn open_rank(rng: &mut Rng) -> u64 {
     let mut octave = rng.u32(1..=FLAT_OCTAVES + 1);
-    while (FLAT_OCTAVES + 1..40).contains(&octave) && chance(rng, 55) {
+    while (FLAT_OCTAVES + 1..40).contains(&octave) && chance(rng, 54) {
         octave += 1;
     }
     in_octave(rng, octave)

@@ -18,4 +18,4 @@ pub const EDIT: Quantiles = [20, 260, 1400, 5000, 12_000];
 pub const SIGNATURE: Quantiles = [300, 1100, 4200, 16_000, 50_000];
 pub const PICTURE: Quantiles = [10_000, 70_000, 250_000, 700_000, 1_400_000];
 /// Text that the harness keeps and no row holds.
-pub const UNSEARCHED: Quantiles = [100, 900, 5500, 18_000, 40_000];
+pub const UNSEARCHED: Quantiles = [100, 1000, 6000, 18_000, 40_000];

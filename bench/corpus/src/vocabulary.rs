@@ -101,7 +101,7 @@ impl Vocabulary {
     pub fn identifier(&self, owner: Option<u64>, rank: u64) -> String {
         let mut rng = seeded(&[self.seed, 2, owner.unwrap_or(u64::MAX), rank]);
         let (mut name, is_camel) = (String::with_capacity(32), chance(&mut rng, 45));
-        for at in 0..*pick(&mut rng, &[1, 1, 2, 2, 2, 2, 3, 3]) {
+        for at in 0..*pick(&mut rng, &[1, 1, 1, 1, 1, 2, 2, 2, 2, 3]) {
             if at > 0 && !is_camel {
                 name.push('_');
             }
