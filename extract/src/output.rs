@@ -11,10 +11,12 @@ use serde::{Deserialize, Serialize};
 use crate::json::Json;
 use crate::occurrences::Occurrences;
 use crate::tools::Calls;
-use crate::{recall, text};
+use crate::{abridge, recall, text};
 
 /// Roughly what a row or reply weighs on the wire without its text.
 const OVERHEAD_BYTES: usize = 200;
+/// A line's rows travel in one batch. Spilled results can make them far larger than the line.
+const LINE_ROWS_BYTES: usize = 10 << 20;
 const LINE_TYPES: usize = 200;
 const LINE_TYPE_BYTES: usize = 80;
 
@@ -22,6 +24,9 @@ const LINE_TYPE_BYTES: usize = 80;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Carried {
     pub session: Option<String>,
+    /// Rows may have left under this name, so no later line can change it.
+    #[serde(default)]
+    is_settled: bool,
     pub parent: Option<String>,
     pub forked_from: Option<String>,
     pub first_cwd: Option<String>,
@@ -36,6 +41,12 @@ pub struct Carried {
 }
 
 impl Carried {
+    pub fn name_session(&mut self, session: Option<String>) {
+        if !self.is_settled && session.is_some() {
+            self.session = session;
+        }
+    }
+
     pub fn enter(&mut self, cwd: Option<&str>) {
         let Some(cwd) = cwd.filter(|cwd| self.cwd.as_deref() != Some(cwd)) else { return };
         self.cwd = Some(text::path(cwd));
@@ -116,6 +127,9 @@ pub struct Output {
     pub finished: Vec<SessionPart>,
     pub line_types: BTreeMap<String, u64>,
     pub bytes: usize,
+    /// Of the rows of the line that is being read.
+    line_bytes: usize,
+    is_crowded: bool,
     fallback_time: Timestamp,
     record_time: Option<Timestamp>,
 }
@@ -128,6 +142,8 @@ impl Output {
             finished: Vec::new(),
             line_types: BTreeMap::new(),
             bytes: 0,
+            line_bytes: 0,
+            is_crowded: false,
             fallback_time: Timestamp::from_microsecond(fallback_time.as_microsecond()).unwrap_or(fallback_time),
             record_time: None,
         }
@@ -176,7 +192,28 @@ impl Output {
         (self.carried.titles.insert(label.to_owned(), hash) != Some(hash)).then(|| meta(label, title))
     }
 
+    /// The session of the rows and replies so far, if there are any. A file that names none is named after the first.
+    pub fn session(&mut self) -> Option<&str> {
+        let first = self.part.rows.first().map(|row| row.key).or(self.part.replies.first().map(|reply| reply.key))?;
+        Some(self.carried.session.get_or_insert_with(|| format!("unnamed-{}", Key::of(&[&first.0.to_le_bytes()]))))
+    }
+
+    /// Says whether some of the line's rows were dropped.
+    pub fn end_line(&mut self) -> bool {
+        // A read may end here, unless its rows are waiting for a time.
+        if self.has_time() && self.session().is_some() {
+            self.carried.is_settled = true;
+        }
+        self.line_bytes = 0;
+        std::mem::take(&mut self.is_crowded)
+    }
+
     pub fn push(&mut self, mut row: NewRow) {
+        if self.line_bytes > LINE_ROWS_BYTES {
+            self.is_crowded = true;
+            return;
+        }
+        row.truncated |= abridge::find_seam(&row.text).is_some();
         if matches!(row.kind, Kind::ToolResult | Kind::Meta) {
             row.text = text::without_colours(row.text);
         }
@@ -184,7 +221,9 @@ impl Output {
         row.timestamp = self.time();
         row.seq = self.carried.next_seq;
         self.carried.next_seq += 1;
-        self.bytes += row.text.len() + OVERHEAD_BYTES;
+        let bytes = row.text.len() + row.files.iter().map(String::len).sum::<usize>() + OVERHEAD_BYTES;
+        self.bytes += bytes;
+        self.line_bytes += bytes;
         self.part.rows.push(row);
     }
 

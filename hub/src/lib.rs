@@ -19,6 +19,7 @@ mod ingest;
 mod meaning;
 mod memory;
 mod metrics;
+mod peers;
 mod periodic;
 mod random;
 mod read;
@@ -29,6 +30,7 @@ mod state;
 mod suggest;
 mod tally;
 mod totals;
+mod turn;
 mod ui;
 
 pub use backup::{Imported, export_offline, has_idle_data, import};

@@ -6,6 +6,11 @@ use tantivy::{DocId, DocSet};
 use crate::Query;
 use crate::query::{TermId, Unit};
 
+/// A long phrase of few words, in a row full of them, would cost the product of their lengths. Once it has matched
+/// for this many terms and positions, its other terms need only be in the row.
+const TERMS_ALWAYS_FOLLOWED: usize = 32;
+const POSITIONS_ALWAYS_FOLLOWED: usize = 1 << 18;
+
 /// The first row at or after `doc`.
 #[inline]
 pub fn seek(postings: &mut SegmentPostings, doc: DocId) -> DocId {
@@ -17,12 +22,15 @@ pub struct Cursors {
     postings: Vec<Option<Box<SegmentPostings>>>,
     /// Room for [`Cursors::has_phrase`], which may be asked about a hundred thousand rows.
     buffers: [Vec<u32>; 5],
+    /// For the present phrase and row.
+    followed_terms: usize,
+    followed_positions: usize,
 }
 
 impl Cursors {
     /// `postings` is indexed by term, with None for a term that no row has.
     pub fn new(postings: Vec<Option<Box<SegmentPostings>>>) -> Self {
-        Self { postings, buffers: Default::default() }
+        Self { postings, buffers: Default::default(), followed_terms: 0, followed_positions: 0 }
     }
 
     pub fn has(&mut self, term: TermId, doc: DocId) -> bool {
@@ -46,6 +54,7 @@ impl Cursors {
     ///
     /// With `trust_grams`, a run that the dictionary split differently in this row counts wherever its grams are.
     pub fn has_phrase(&mut self, units: &[Unit], doc: DocId, trust_grams: bool) -> bool {
+        (self.followed_terms, self.followed_positions) = (0, 0);
         let [mut next, mut ends, mut spare @ ..] = std::mem::take(&mut self.buffers);
         // The phrase may go on at the positions in `next`, or anywhere while that is empty.
         next.clear();
@@ -83,7 +92,13 @@ impl Cursors {
             if seek(postings, doc) != doc {
                 return &[];
             }
+            if self.followed_terms >= TERMS_ALWAYS_FOLLOWED && self.followed_positions >= POSITIONS_ALWAYS_FOLLOWED {
+                ends.resize(1, 0);
+                continue;
+            }
             postings.positions(positions);
+            self.followed_terms += 1;
+            self.followed_positions += positions.len();
             let allowed = if ends.is_empty() { starts } else { &ends[..] };
             reached.clear();
             for &position in positions.iter() {
