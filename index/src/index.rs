@@ -8,7 +8,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use relic_proto::ids::RowId;
 use serde::{Deserialize, Serialize};
 use tantivy::index::{IndexMeta, SegmentComponent};
-use tantivy::{IndexReader, ReloadPolicy};
+use tantivy::{IndexReader, ReloadPolicy, SegmentReader};
 
 use crate::schema::{FIELDS, VERSION};
 use crate::search::{self, Segment};
@@ -46,11 +46,11 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn load(index: &tantivy::Index) -> Result<Self, Error> {
+    pub fn load(index: &tantivy::Index, earlier: &Self) -> Result<Self, Error> {
         let position = Payload::decode(&index.load_metas()?)?;
         let reader: IndexReader = index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?;
-        let mut segments =
-            reader.searcher().segment_readers().iter().map(Segment::open).collect::<Result<Vec<_>, _>>()?;
+        let open = |reader: &SegmentReader| Segment::open(reader, &earlier.segments);
+        let mut segments = reader.searcher().segment_readers().iter().map(open).collect::<Result<Vec<_>, _>>()?;
         segments.sort_by_key(|segment| std::cmp::Reverse(segment.newest()));
         Ok(Self { segments, position })
     }
@@ -68,7 +68,7 @@ impl Index {
         Self { dir: dir.to_owned(), snapshot: Arc::default() }
     }
 
-    fn snapshot(&self) -> Arc<Snapshot> {
+    pub(crate) fn snapshot(&self) -> Arc<Snapshot> {
         self.snapshot.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 

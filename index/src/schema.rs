@@ -74,6 +74,7 @@ impl Tag<'_> {
 
 /// Above every value of [`traits`].
 pub const TRAITS: usize = Harness::ALL.len() << 7;
+const _: () = assert!(TRAITS <= 256, "a segment keeps a row's traits in a byte");
 
 /// Kind, role and harness as one small number.
 pub fn traits(kind: Kind, role: Role, harness: Harness) -> usize {

@@ -212,7 +212,7 @@ impl Writer {
     }
 
     fn publish(&self) -> Result<(), Error> {
-        self.index.publish(catch_damage(|| Snapshot::load(self.store()?))?);
+        self.index.publish(catch_damage(|| Snapshot::load(self.store()?, &self.index.snapshot()))?);
         Ok(())
     }
 

@@ -5,6 +5,10 @@ use std::ops::Range;
 use tantivy::DocId;
 use tantivy::postings::BlockSegmentPostings;
 
+/// A block that spans fewer rows, and is asked about this many of them, is spread out in a table and not searched.
+const TABLE_ROWS: usize = 4096;
+const ROWS_WORTH_A_TABLE: usize = 24;
+
 /// It only moves forward, so each call must ask about later rows than the last.
 pub struct Blocks(pub BlockSegmentPostings);
 
@@ -45,16 +49,28 @@ impl Blocks {
     /// Gives `each` indexes into `rows` with the term's frequency there. It may leave out those where that is 0.
     #[inline]
     pub fn each_of(&mut self, rows: &[DocId], mut each: impl FnMut(usize, u32)) {
-        let mut index = 0;
+        let (mut index, mut table) = (0, Vec::new());
         while let Some(&first) = rows.get(index) {
             self.0.seek(first);
             let docs = self.0.docs();
             let Some(&last) = docs.last().filter(|&&last| last >= first) else { return };
-            // Whether a row has the term is a toss-up, so nothing here branches on it.
-            for &row in rows[index..].iter().take_while(|&&row| row <= last) {
-                let at = docs.partition_point(|&doc| doc < row);
-                each(index, u32::from(docs[at] == row) * self.0.freq(at));
-                index += 1;
+            let (base, span) = (docs[0], (last - docs[0]) as usize);
+            let rest = &rows[index..];
+            // Whether a row has the term is a toss-up, so neither way branches on it.
+            if span < TABLE_ROWS && rest.get(ROWS_WORTH_A_TABLE).is_some_and(|&row| row <= last) {
+                table.resize(TABLE_ROWS + 1, 0);
+                docs.iter().enumerate().for_each(|(at, &doc)| table[(doc - base) as usize] = self.0.freq(at));
+                for &row in rest.iter().take_while(|&&row| row <= last) {
+                    each(index, table[(row.wrapping_sub(base) as usize).min(TABLE_ROWS)]);
+                    index += 1;
+                }
+                docs.iter().for_each(|&doc| table[(doc - base) as usize] = 0);
+            } else {
+                for &row in rest.iter().take_while(|&&row| row <= last) {
+                    let at = docs.partition_point(|&doc| doc < row);
+                    each(index, u32::from(docs[at] == row) * self.0.freq(at));
+                    index += 1;
+                }
             }
         }
     }

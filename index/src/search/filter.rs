@@ -16,11 +16,10 @@ use crate::{Error, Filter};
 
 /// Up to this many sessions are followed through their postings, which skips all other rows.
 const MAX_SESSIONS_TO_FOLLOW: usize = 16;
-const BULK_ROWS: usize = 512;
 
 pub struct RowFilter<'a> {
     places: Vec<bool>,
-    traits: Vec<bool>,
+    traits: [bool; 256],
     times: Range<i64>,
     sessions: Option<&'a HashSet<Key>>,
     /// A row needs one term of each list.
@@ -31,20 +30,18 @@ pub struct RowFilter<'a> {
 
 impl<'a> RowFilter<'a> {
     pub fn new(filter: &'a Filter, segments: &[Segment]) -> Self {
-        let last_used = segments.iter().map(|segment| segment.place.max_value()).max().unwrap_or(0);
+        let last_used = segments.iter().map(|segment| segment.last_place).max().unwrap_or(0);
         let used_places = || filter.places.iter().filter(|&&place| u64::from(place) <= last_used);
         let mut places = vec![false; used_places().max().map_or(0, |&last| last as usize + 1)];
         for &place in used_places() {
             places[place as usize] = true;
         }
 
-        let mut traits = Vec::new();
+        let mut traits = [false; 256];
         for &kind in or_all(&filter.kinds, Kind::ALL) {
             for &role in or_all(&filter.roles, Role::ALL) {
                 for &harness in or_all(&filter.harnesses, Harness::ALL) {
-                    let number = schema::traits(kind, role, harness);
-                    traits.resize(traits.len().max(number + 1), false);
-                    traits[number] = true;
+                    traits[schema::traits(kind, role, harness)] = true;
                 }
             }
         }
@@ -85,9 +82,13 @@ impl<'a> RowFilter<'a> {
     /// Checks all but the tags, which [`TagCursor`] follows.
     #[inline]
     pub fn allows(&self, segment: &Segment, doc: DocId) -> bool {
-        is_set(&self.places, segment.place.get_val(doc))
-            && is_set(&self.traits, segment.traits.get_val(doc))
+        self.allows_place(segment.places[doc as usize])
+            && self.traits[usize::from(segment.traits[doc as usize])]
             && self.allows_otherwise(segment, doc)
+    }
+
+    fn allows_place(&self, place: u32) -> bool {
+        self.places.get(place as usize) == Some(&true)
     }
 
     fn allows_otherwise(&self, segment: &Segment, doc: DocId) -> bool {
@@ -96,27 +97,20 @@ impl<'a> RowFilter<'a> {
             && !segment.reader.is_deleted(doc)
     }
 
-    /// [`allows`](Self::allows) for many rows. Gives `each` runs of rows of one place, with their traits.
-    pub fn each_allowed(&self, segment: &Segment, docs: &[DocId], mut each: impl FnMut(u64, &[(DocId, usize)])) {
+    /// Keeps those of `docs` that it [`allows`](Self::allows), and whose traits are `wanted`.
+    pub fn narrow(&self, segment: &Segment, docs: &mut Vec<DocId>, wanted: &[bool; 256]) {
+        let traits: [bool; 256] = std::array::from_fn(|number| self.traits[number] && wanted[number]);
+        let mut count = 0;
+        for index in 0..docs.len() {
+            let doc = docs[index];
+            docs[count] = doc;
+            let has_traits = traits[usize::from(segment.traits[doc as usize])];
+            count += usize::from(has_traits & self.allows_place(segment.places[doc as usize]));
+        }
+        docs.truncate(count);
         let is_in_time = self.times.contains(&segment.time.min_value()) && self.times.contains(&segment.newest());
-        let is_plain = is_in_time && self.sessions.is_none() && !segment.reader.has_deletes();
-        let (mut places, mut traits, mut run) = ([0; BULK_ROWS], [0; BULK_ROWS], Vec::new());
-        for docs in docs.chunks(BULK_ROWS) {
-            segment.place.get_vals(docs, &mut places[..docs.len()]);
-            segment.traits.get_vals(docs, &mut traits[..docs.len()]);
-            let mut rows = docs.iter().copied().zip(traits.iter().copied());
-            for same in places[..docs.len()].chunk_by(u64::eq) {
-                let is_allowed = |&(doc, traits): &(DocId, u64)| {
-                    is_set(&self.traits, traits) && (is_plain || self.allows_otherwise(segment, doc))
-                };
-                if is_set(&self.places, same[0]) {
-                    run.clear();
-                    run.extend(rows.by_ref().take(same.len()).filter(is_allowed).map(|(doc, it)| (doc, it as usize)));
-                    each(same[0], &run);
-                } else {
-                    rows.nth(same.len() - 1);
-                }
-            }
+        if !is_in_time || self.sessions.is_some() || segment.reader.has_deletes() {
+            docs.retain(|&doc| self.allows_otherwise(segment, doc));
         }
     }
 
@@ -124,10 +118,6 @@ impl<'a> RowFilter<'a> {
         let open = |terms: &Vec<Term>| terms.iter().filter_map(|term| segment.rows_with(term).transpose()).collect();
         Ok(TagCursor(self.tags.iter().map(open).collect::<Result<_, Error>>()?))
     }
-}
-
-fn is_set(flags: &[bool], number: u64) -> bool {
-    flags.get(number as usize) == Some(&true)
 }
 
 fn or_all<'a, T>(chosen: &'a [T], all: &'a [T]) -> &'a [T] {

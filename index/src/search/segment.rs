@@ -20,8 +20,10 @@ pub struct Segment {
     pub session: Column<u64>,
     record: Column<u64>,
     pub origin: Column<u64>,
-    pub place: Column<u64>,
-    pub traits: Column<u64>,
+    /// Unpacked, since every filter and count reads them.
+    pub places: Arc<[u32]>,
+    pub traits: Arc<[u8]>,
+    pub last_place: u64,
     pub time: Column<i64>,
     /// For each class, deleted rows included, as in every term's row count.
     pub rows: [u64; 2],
@@ -34,9 +36,19 @@ pub struct Segment {
 }
 
 impl Segment {
-    pub fn open(reader: &SegmentReader) -> Result<Self, Error> {
+    /// It shares what it can with its namesake among `earlier`.
+    pub fn open(reader: &SegmentReader, earlier: &[Self]) -> Result<Self, Error> {
         let name = |field| FIELDS.schema.get_field_name(field);
         let column = |field| reader.fast_fields().u64(name(field)).map(|column| column.first_or_default_col(0));
+        let (place, traits) = (column(FIELDS.place)?, column(FIELDS.traits)?);
+        let docs = || 0..reader.max_doc();
+        let (places, traits) = match earlier.iter().find(|same| same.reader.segment_id() == reader.segment_id()) {
+            Some(same) => (same.places.clone(), same.traits.clone()),
+            None => (
+                docs().map(|doc| place.get_val(doc) as u32).collect(),
+                docs().map(|doc| traits.get_val(doc) as u8).collect(),
+            ),
+        };
         let tags = reader.inverted_index(FIELDS.tags)?;
         let texts = for_classes(|class| {
             Ok([reader.inverted_index(FIELDS.words(class))?, reader.inverted_index(FIELDS.grams(class))?])
@@ -50,8 +62,9 @@ impl Segment {
             session: column(FIELDS.session)?,
             record: column(FIELDS.record)?,
             origin: column(FIELDS.origin)?,
-            place: column(FIELDS.place)?,
-            traits: column(FIELDS.traits)?,
+            places,
+            traits,
+            last_place: place.max_value(),
             time: reader.fast_fields().i64(name(FIELDS.time))?.first_or_default_col(0),
             rows: for_classes(|class| Ok(tags.doc_freq(&Tag::Class(class).term())?.into()))?,
             words: texts.each_ref().map(|[words, _]| words.total_num_tokens()),

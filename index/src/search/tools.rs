@@ -10,7 +10,7 @@ use tantivy::schema::IndexRecordOption;
 use super::Segment;
 use super::blocks::Blocks;
 use super::filter::RowFilter;
-use crate::schema::{self, TOOL_PREFIX, TRAITS, Tag};
+use crate::schema::{self, TOOL_PREFIX, Tag};
 use crate::{Error, Filter};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -34,10 +34,12 @@ struct Tally {
 /// The tools that were called, by name.
 pub fn count_tools(segments: &[Segment], filter: &Filter) -> Result<Vec<ToolCount>, Error> {
     let filter = RowFilter::new(filter, segments);
-    let mut is_call = vec![false; TRAITS];
+    let mut is_call = [false; 256];
     for &harness in Harness::ALL {
         Role::ALL.iter().for_each(|&role| is_call[schema::traits(Kind::ToolCall, role, harness)] = true);
     }
+
+    let is_no_call = is_call.map(|is_call| !is_call);
 
     let mut tallies: BTreeMap<String, Tally> = BTreeMap::new();
     for segment in segments.iter().filter(|segment| filter.may_allow(segment)) {
@@ -47,22 +49,15 @@ pub fn count_tools(segments: &[Segment], filter: &Filter) -> Result<Vec<ToolCoun
             let Some(tool) = terms.key().strip_prefix(TOOL_PREFIX.as_bytes()) else { break };
             let tally = tallies.entry(String::from_utf8_lossy(tool).into_owned()).or_default();
             let blocks = || segment.tags.read_block_postings_from_terminfo(terms.value(), IndexRecordOption::Basic);
-            let allowed = |mut docs: Vec<DocId>, are_calls: bool| {
+            let allowed = |mut docs: Vec<DocId>, traits| {
                 filter.tag_cursor(segment)?.narrow(&mut docs);
-                let (mut kept, mut count) = (vec![0; docs.len()], 0);
-                filter.each_allowed(segment, &docs, |_, rows| {
-                    for &(doc, traits) in rows {
-                        kept[count] = doc;
-                        count += usize::from(is_call[traits] == are_calls);
-                    }
-                });
-                kept.truncate(count);
-                Ok::<_, Error>(kept)
+                filter.narrow(segment, &mut docs, traits);
+                Ok::<_, Error>(docs)
             };
-            let calls = allowed(Blocks(blocks()?).into_rows(), true)?;
+            let calls = allowed(Blocks(blocks()?).into_rows(), &is_call)?;
             tally.example = tally.example.or_else(|| calls.first().map(|&doc| segment.id(doc)));
             add_origins(&mut tally.calls, segment, &calls);
-            add_origins(&mut tally.failures, segment, &allowed(Blocks(blocks()?).narrow(&errors), false)?);
+            add_origins(&mut tally.failures, segment, &allowed(Blocks(blocks()?).narrow(&errors), &is_no_call)?);
         }
     }
     let count = |(tool, Tally { example, calls, failures })| {
@@ -77,8 +72,29 @@ fn add_origins(origins: &mut Vec<u64>, segment: &Segment, docs: &[DocId]) {
     segment.origin.get_vals(docs, &mut origins[known..]);
 }
 
+/// Origins are hashes and few repeat, so only those that meet in a table of bits need sorting.
 fn distinct(mut origins: Vec<u64>) -> u64 {
+    let slots = (origins.len() * 8).next_power_of_two().max(64);
+    let place = |origin: u64| ((origin as usize & (slots - 1)) / 64, 1_u64 << (origin % 64));
+    let mut seen_once_and_twice = vec![[0_u64; 2]; slots / 64];
+    for (word, bit) in origins.iter().copied().map(place) {
+        let [once, twice] = &mut seen_once_and_twice[word];
+        *twice |= *once & bit;
+        *once |= bit;
+    }
+    let all = origins.len();
+    origins.retain(|&origin| seen_once_and_twice[place(origin).0][1] & place(origin).1 != 0);
     origins.sort_unstable();
-    origins.dedup();
-    origins.len() as u64
+    (all - origins.windows(2).filter(|pair| pair[0] == pair[1]).count()) as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use relic_proto::ids::Key;
+
+    #[test]
+    fn repeats_count_once_and_chance_meetings_apart() {
+        let origins = (0..5000_u64).map(|number| Key::of(&[&(number % 3001).to_be_bytes()]).0).collect();
+        assert_eq!([super::distinct(origins), super::distinct(Vec::new())], [3001, 0]);
+    }
 }
