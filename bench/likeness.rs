@@ -25,7 +25,7 @@ const SEED: u64 = 1;
 const SLICES: usize = 4;
 /// As the agent packs them.
 const BATCH_TEXT_BYTES: usize = 4 << 20;
-const COMPRESSION_LEVEL: i32 = 3;
+const COMPRESSION_LEVEL: i32 = 5;
 const LONG_ROW_BYTES: usize = 2000;
 
 /// Each is judged, where `true`, by "more is harder".

@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::Context;
 use relic_index::{Filter, Index, Matches, Page, Query};
 use sqlx::PgPool;
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, Semaphore, watch};
 
 pub use self::follower::Follower;
 use self::handover::Handover;
@@ -21,6 +21,7 @@ use crate::changes;
 use crate::error::{Error, Result};
 
 pub const CATCH_UP_PATIENCE: Duration = Duration::from_secs(30);
+const READERS_A_CORE: usize = 4;
 
 /// The requests' side of the index.
 pub struct Indexing {
@@ -28,6 +29,8 @@ pub struct Indexing {
     /// The last log entry that searches see.
     searchable: watch::Sender<u64>,
     wake: Notify,
+    /// More searches than this wait their turn, since each takes a thread and memory.
+    readers: Arc<Semaphore>,
     pub handover: Handover,
     /// Someone is waiting, so the follower commits as soon as it has caught up.
     is_awaited: AtomicBool,
@@ -46,6 +49,7 @@ pub async fn open(folder: PathBuf, pool: &PgPool) -> anyhow::Result<(Indexing, F
         index: Arc::new(index),
         searchable: watch::Sender::new(searchable),
         wake: Notify::new(),
+        readers: Arc::new(Semaphore::new(READERS_A_CORE * std::thread::available_parallelism().map_or(1, usize::from))),
         handover: Handover::default(),
         is_awaited: AtomicBool::new(false),
         is_suspect: AtomicBool::new(true),
@@ -96,8 +100,12 @@ impl Indexing {
         &self,
         question: impl FnOnce(&Index) -> Result<T, relic_index::Error> + Send + 'static,
     ) -> Result<T> {
-        let index = self.index.clone();
-        tokio::task::spawn_blocking(move || question(&index)).await?.map_err(|error| {
+        let (index, turn) = (self.index.clone(), self.readers.clone().acquire_owned().await.map_err(Error::internal)?);
+        let reading = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            question(&index)
+        });
+        reading.await?.map_err(|error| {
             tracing::error!("a search failed: {error}");
             self.is_suspect.store(true, Ordering::Relaxed);
             self.wake.notify_one();

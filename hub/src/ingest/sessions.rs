@@ -107,6 +107,7 @@ pub struct Sessions {
     by_id: HashMap<i64, Session>,
     /// Those that had only history prompts and now have a transcript.
     gained_transcript: BTreeSet<i64>,
+    gained_parent: BTreeSet<i64>,
     pub added_places: bool,
 }
 
@@ -142,10 +143,13 @@ impl Sessions {
                 let session = sessions.get(session_id(owner, chunk.harness, &part.id));
                 let is_first = session.is_new && fed.insert(session.id);
                 session.note_redaction(chunk.redaction, is_first);
+                let was_main = session.parent.is_none();
                 if !(is_settled && part.history) {
                     session.learn(owner, part, machine.is_import);
                 }
-                takers.push(Some(session.id));
+                let (id, gained_parent) = (session.id, was_main && session.parent.is_some());
+                sessions.gained_parent.extend(gained_parent.then_some(id));
+                takers.push(Some(id));
             }
         }
         sessions.added_places = places.added_any;
@@ -204,6 +208,11 @@ impl Sessions {
 
     pub fn that_gained_a_transcript(&self) -> Vec<i64> {
         self.gained_transcript.iter().copied().collect()
+    }
+
+    /// Those whose place or parent may have changed.
+    pub fn that_were_redescribed(&self) -> impl Iterator<Item = i64> {
+        self.gained_transcript.union(&self.gained_parent).copied()
     }
 
     pub fn with_leaf_titles(&self) -> Vec<Key> {

@@ -103,7 +103,7 @@ async fn store(
         tally::recount(connection, session).await?;
     }
     replies::elect(connection, owner.id, touched.replies, &sessions.ids(), &mut changes).await?;
-    changes.recount(touched.sessions.into_iter().chain(sessions.that_gained_a_transcript()));
+    changes.recount(touched.sessions.into_iter().chain(sessions.that_were_redescribed()));
 
     sources.save(connection).await?;
     machines::count_commit(connection, machine).await?;

@@ -44,7 +44,7 @@ async fn count(state: &State, access: &Access) -> sqlx::Result<(u64, [u64; Kind:
     let places: FxHashSet<i32> = access.readable().map(|place| place.id).collect();
     let (mut sessions, mut rows) = (0, [0; Kind::ALL.len()]);
     for counts in state.totals.counts.read(&state.pool).await?.values().filter(|it| places.contains(&it.place)) {
-        sessions += u64::from(counts.is_listed);
+        sessions += u64::from(counts.ended.is_some());
         rows.iter_mut().zip(counts.rows).for_each(|(sum, count)| *sum += count);
     }
     Ok((sessions, rows))

@@ -1,16 +1,15 @@
 //! Places, gathered into the projects that people see.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use relic_proto::api::{PatternRule, ProjectEntry, ProjectsAnswer};
 use relic_proto::names::NamePattern;
 use relic_proto::sharing::{Choices, Site, Target};
-use sqlx::{PgExecutor, Row};
+use rustc_hash::FxHashMap;
 
 use crate::access::Access;
 use crate::catalog::Place;
-use crate::database::Columns;
 use crate::error::Result;
 use crate::read::Params;
 use crate::read::params::accepted;
@@ -68,20 +67,18 @@ pub fn describe_all(projects: &[Project]) -> String {
 }
 
 /// Main sessions and the latest activity, by place.
-pub struct Activity(HashMap<i32, (u64, Timestamp)>);
+pub struct Activity(FxHashMap<i32, (u64, Timestamp)>);
 
 impl Activity {
-    pub async fn of(executor: impl PgExecutor<'_>, places: Vec<i32>) -> sqlx::Result<Self> {
-        let rows = sqlx::query(
-            "SELECT place_id, count(*) FILTER (WHERE parent IS NULL) AS sessions, max(ended) AS ended
-             FROM sessions WHERE ended IS NOT NULL AND place_id = ANY ($1) GROUP BY 1",
-        )
-        .bind(places)
-        .fetch_all(executor)
-        .await?;
-        let by_place =
-            rows.iter().map(|row| Ok((row.try_get("place_id")?, (row.count("sessions")?, row.time("ended")?))));
-        by_place.collect::<sqlx::Result<_>>().map(Self)
+    /// Of every place: the caller picks those that the viewer may see. Call it with no connection in hand.
+    pub async fn of(state: &State) -> sqlx::Result<Self> {
+        let mut by_place = FxHashMap::default();
+        for counts in state.totals.counts.read(&state.pool).await?.values() {
+            let Some(ended) = counts.ended else { continue };
+            let (sessions, latest) = by_place.entry(counts.place).or_insert((0, ended));
+            (*sessions, *latest) = (*sessions + u64::from(counts.is_main), ended.max(*latest));
+        }
+        Ok(Self(by_place))
     }
 
     /// `choices` decide the level of a project that has no place yet.
@@ -109,7 +106,7 @@ impl Activity {
 pub async fn projects(state: &State, access: &Access, params: &Params) -> Result<ProjectsAnswer> {
     params.check(ProjectsParams::ACCEPTED)?;
     let wanted: Vec<NamePattern> = params.all("user").map(NamePattern::new).collect();
-    let activity = Activity::of(&state.pool, access.readable_ids()).await?;
+    let activity = Activity::of(state).await?;
     let (viewer, choices) = (access.viewer_name(), access.viewer_choices());
 
     let mut by_user: BTreeMap<&str, Vec<&Place>> = BTreeMap::new();

@@ -13,6 +13,7 @@ use crate::state::State;
 
 pub async fn merge(state: &State, caller: &Caller, request: MergeRequest) -> Result<ShareAnswer> {
     let user = caller.user_with(Scope::Push)?;
+    let activity = Activity::of(state).await?;
     let mut transaction = state.pool.begin().await?;
     let mut edit = Edit::begin(&mut transaction, user).await?;
     let (from, into) = sides(&edit, &request)?;
@@ -24,7 +25,6 @@ pub async fn merge(state: &State, caller: &Caller, request: MergeRequest) -> Res
     let catalog = edit.save(&mut transaction).await?;
     let mut projects = list::gather(catalog.places.values(), &choices);
     projects.retain(|project| project.site == into);
-    let activity = Activity::of(&mut *transaction, catalog.places.keys().copied().collect()).await?;
     let detail = json!({"sharing": choices.policy().level(&into)});
     audit::record(&mut *transaction, Some(caller), "project.merge", detail).await?;
     transaction.commit().await?;

@@ -21,6 +21,7 @@ const MOST_PATTERNS: usize = 200;
 pub async fn share(state: &State, caller: &Caller, request: ShareRequest) -> Result<ShareAnswer> {
     let user = caller.user_with(Scope::Push)?;
     check(&request)?;
+    let activity = Activity::of(state).await?;
     let mut transaction = state.pool.begin().await?;
     let mut edit = Edit::begin(&mut transaction, user).await?;
     let projects = list::gather(edit.catalog.places.values(), &edit.choices);
@@ -35,7 +36,6 @@ pub async fn share(state: &State, caller: &Caller, request: ShareRequest) -> Res
     let catalog = edit.save(&mut transaction).await?;
     let mut projects = list::gather(catalog.places.values(), &choices);
     projects.retain(|project| fitted.binary_search(&project.site).is_ok());
-    let activity = Activity::of(&mut *transaction, catalog.places.keys().copied().collect()).await?;
     let is_visible = |place: &&Place| place.sharing == Sharing::Team && !place.withheld;
     let shown = projects.iter().filter(|project| project.places.iter().any(is_visible));
     let shown: Vec<String> = shown.map(|project| project.site.project.clone()).collect();

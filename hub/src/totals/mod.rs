@@ -2,6 +2,7 @@
 
 mod counts;
 mod mirror;
+mod model;
 mod spending;
 
 use std::sync::Arc;
@@ -10,7 +11,8 @@ use tokio_util::sync::CancellationToken;
 
 use self::counts::Counts;
 use self::mirror::Mirror;
-pub use self::spending::{Quarter, Spending, Sums};
+pub use self::model::Model;
+pub use self::spending::{Spending, Sums};
 use crate::state::State;
 
 /// Apart, so that after a start `/status` does not wait for the replies to be read.

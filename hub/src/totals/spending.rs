@@ -1,14 +1,14 @@
 //! The tokens that count for a session, by model and quarter of an hour.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::{AddAssign, Range};
-use std::sync::Arc;
 
 use jiff::Timestamp;
 use jiff_sqlx::ToSqlx;
 use relic_proto::Harness;
 use sqlx::{PgPool, Row};
 
+use super::Model;
 use super::mirror::Summary;
 use crate::database::Columns;
 use crate::read::UNKNOWN_MODEL;
@@ -19,16 +19,17 @@ pub struct Spending {
     pub place: i32,
     pub harness: Harness,
     pub name: Box<str>,
-    /// Of its latest reply, so that a recent period passes over old sessions at a glance.
+    /// Of its replies, so that a period takes or leaves most sessions at a glance.
+    first: Timestamp,
     pub last: Timestamp,
     pub quarters: Vec<Quarter>,
 }
 
 /// Every time zone's midnight falls on a quarter of an hour, so these replies are of one day everywhere.
 pub struct Quarter {
-    pub model: Arc<str>,
+    pub model: Model,
     pub first: Timestamp,
-    pub last: Timestamp,
+    last: Timestamp,
     pub sums: Sums,
 }
 
@@ -73,12 +74,9 @@ impl Spending {
         .fetch_all(pool)
         .await?;
 
-        let mut models: HashSet<Arc<str>> = HashSet::new();
         let mut by_session: HashMap<i64, Self> = HashMap::new();
         for row in &rows {
-            let name = row.try_get::<Option<&str>, _>("model")?.unwrap_or(UNKNOWN_MODEL);
-            let model = models.get(name).cloned().unwrap_or_else(|| name.into());
-            models.insert(model.clone());
+            let model = Model::named(row.try_get::<Option<&str>, _>("model")?.unwrap_or(UNKNOWN_MODEL));
             let mut sums = Sums { replies: row.count("replies")?, ..Sums::default() };
             for (sum, column) in sums.tokens.iter_mut().zip(TOKEN_COLUMNS) {
                 *sum = row.count(column)?;
@@ -86,19 +84,18 @@ impl Spending {
             let (first, last) = (row.time("first")?, row.time("last")?);
             let (place, harness, name) =
                 (row.try_get("place_id")?, row.named("harness")?, row.try_get::<&str, _>("name")?);
-            let fresh = || Self { place, harness, name: name.into(), last, quarters: Vec::new() };
+            let fresh = || Self { place, harness, name: name.into(), first, last, quarters: Vec::new() };
             let spending = by_session.entry(row.try_get("id")?).or_insert_with(fresh);
-            spending.last = spending.last.max(last);
+            (spending.first, spending.last) = (spending.first.min(first), spending.last.max(last));
             spending.quarters.push(Quarter { model, first, last, sums });
         }
         by_session.values_mut().for_each(|spending| spending.quarters.shrink_to_fit());
         Ok(by_session.into_iter().collect())
     }
-}
 
-impl Quarter {
-    /// Whether `period` may hold some of its replies and not all.
+    /// Whether `period` may hold some of a quarter's replies and not all.
     pub fn is_cut_by(&self, period: &Range<Timestamp>) -> bool {
-        [period.start, period.end].into_iter().any(|edge| self.first < edge && edge <= self.last)
+        let cuts = |first, last| [period.start, period.end].into_iter().any(|edge| first < edge && edge <= last);
+        cuts(self.first, self.last) && self.quarters.iter().any(|quarter| cuts(quarter.first, quarter.last))
     }
 }

@@ -38,10 +38,14 @@ pub async fn page(viewer: Viewer, params: Params) -> Result<Page> {
         filters = filters_of(&viewer, &params, preset, today);
         days = usage(&viewer, &filters, UsageBy::Day).await?;
     }
-    let models = usage(&viewer, &filters, UsageBy::Model).await?.groups;
-    let projects = usage(&viewer, &filters, UsageBy::Project).await?.groups;
-    let people = usage(&viewer, &filters, UsageBy::User).await?.groups;
-    let tools = tools(&viewer, &filters).await?.tools;
+    // The tools are counted on another thread, so they go first.
+    let (tools, models, projects, people) = tokio::try_join!(
+        tools(&viewer, &filters),
+        usage(&viewer, &filters, UsageBy::Model),
+        usage(&viewer, &filters, UsageBy::Project),
+        usage(&viewer, &filters, UsageBy::User),
+    )?;
+    let (tools, models, projects, people) = (tools.tools, models.groups, projects.groups, people.groups);
     let all_models = match filters.all("model").next() {
         Some(_) => usage(&viewer, &filters.without(&["model"]), UsageBy::Model).await?.groups,
         None => models.clone(),
