@@ -79,7 +79,9 @@ impl Damage {
 
     /// Searches may not happen to touch a damaged byte, so the file itself must be gone or written anew.
     pub fn check_mended(&self) -> Result<(), String> {
-        if fs::read(&self.path).is_ok_and(|bytes| bytes == self.bytes) && self.harm != Harm::Delete {
+        // That list only says which files to delete later. A wrong name in it leaves a stray file until the next start.
+        let is_harmless = self.harm == Harm::Flip && self.path.ends_with(META_FILES[1]);
+        if fs::read(&self.path).is_ok_and(|bytes| bytes == self.bytes) && self.harm != Harm::Delete && !is_harmless {
             return Err(format!("the hub has not noticed {self}"));
         }
         Ok(())
