@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use fastrand::Rng;
 
 use super::disk::Disk;
-use crate::support::{Exchange, Gateway, Machine, Process, TestHub, Transcript, eventually, uuid};
+use crate::support::{Exchange, FRESH_FOR, Gateway, Machine, Process, TestHub, Transcript, eventually, uuid};
 
 pub const WORD_PREFIX: &str = "zq";
 /// No ending of these is stemmed, and no digit splits a word.
@@ -171,7 +171,7 @@ impl Laptop {
 
     /// An agent looks once more at a file that had just been written, which would mend it by chance.
     pub fn let_files_age() {
-        thread::sleep(Duration::from_millis(25));
+        thread::sleep(FRESH_FOR);
     }
 
     /// One row, with about this much text that compresses badly.

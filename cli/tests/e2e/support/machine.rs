@@ -5,6 +5,8 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -13,10 +15,13 @@ use super::{Process, TestHub, Transcript};
 
 /// The OS user of every machine, and so every hub's first admin.
 pub const USER: &str = "ada";
+/// An agent opens a file this fresh once more in its next pass, which would change that pass's counts by chance.
+pub const FRESH_FOR: Duration = Duration::from_millis(25);
 
 pub struct Machine {
     folder: TempDir,
     variables: BTreeMap<String, OsString>,
+    last_write: Mutex<Option<Instant>>,
 }
 
 #[derive(Debug)]
@@ -30,7 +35,7 @@ pub struct Outcome {
 impl Machine {
     pub fn new(name: &str) -> Self {
         let folder = tempfile::Builder::new().prefix("relic-").tempdir().unwrap();
-        let mut machine = Self { folder, variables: BTreeMap::new() };
+        let mut machine = Self { folder, variables: BTreeMap::new(), last_write: Mutex::default() };
         // The embedded database unpacks itself into the cache folder, which is too slow to repeat for each test.
         let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache");
         fs::create_dir_all(&cache).unwrap();
@@ -104,6 +109,7 @@ impl Machine {
         let path = self.home().join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, contents).unwrap();
+        *self.last_write.lock().unwrap() = Some(Instant::now());
         path
     }
 
@@ -128,6 +134,8 @@ impl Machine {
 
     /// Starts `relic` and leaves it running.
     pub fn spawn(&self, args: &[&str]) -> Process {
+        let last_write = *self.last_write.lock().unwrap();
+        std::thread::sleep(last_write.map_or(Duration::ZERO, |time| FRESH_FOR.saturating_sub(time.elapsed())));
         Process::start(self.command(args))
     }
 

@@ -35,7 +35,7 @@ pub use database::TestDatabase;
 pub use embedding::{MockEndpoint, use_minilm};
 pub use gateway::{Exchange, Gateway, Request, Treatment};
 pub use hub::{Answer, TestHub, encode};
-pub use machine::{Machine, Outcome, USER};
+pub use machine::{FRESH_FOR, Machine, Outcome, USER};
 pub use process::{Process, Signal};
 pub use shared::{has_program, python, python_with, shared, unpack_samples};
 pub use transcript::{Transcript, uuid};
