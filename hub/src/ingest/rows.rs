@@ -97,7 +97,7 @@ pub async fn merge(
                     *added += 1;
                     if hidden == 0 {
                         session.tally.count(&counted(row));
-                        changes.add(id, row.text.len());
+                        changes.add(id, bytes(row));
                     }
                     continue;
                 };
@@ -162,6 +162,11 @@ async fn load_stored(
     .fetch_all(connection)
     .await?;
     Ok(stored.into_iter().map(|row| (row_id((row.session_id, row.key)), row)).collect())
+}
+
+/// The parts of a row that can be large.
+pub fn bytes(row: &NewRow) -> usize {
+    row.text.len() + row.files.iter().map(String::len).sum::<usize>()
 }
 
 /// Covers all but the row's position.
