@@ -13,6 +13,7 @@ mod service;
 mod settings;
 mod setup;
 mod signals;
+mod small_pages;
 mod views;
 
 use std::io;

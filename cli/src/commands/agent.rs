@@ -5,7 +5,7 @@ use relic_agent::{AgentConfig, HubClient, Pass, PushOptions, Schedule};
 use tokio_util::sync::CancellationToken;
 
 use crate::settings::Settings;
-use crate::{output, progress, signals};
+use crate::{output, progress, signals, small_pages};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,6 +15,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
+    small_pages::prefer();
     let (mut config, client) = (settings.agent_config()?, settings.client()?);
     config.schedule = args.schedule.unwrap_or(config.schedule);
     let stop = signals::stop_requested()?;

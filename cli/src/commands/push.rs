@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::output::{self, PLAIN, Text, count, counted};
 use crate::settings::Settings;
-use crate::{progress, signals};
+use crate::{progress, signals, small_pages};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,6 +51,7 @@ pub fn roots_of_copy(folder: &Path) -> anyhow::Result<Roots> {
 }
 
 pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
+    small_pages::prefer();
     let mut config = settings.agent_config()?;
     if let Some(folder) = &args.from {
         config.roots = roots_of_copy(folder)?;
