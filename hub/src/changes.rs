@@ -137,7 +137,6 @@ impl Changes {
         copy.send(connection, COPY).await?;
         let before = sqlx::query_scalar("SELECT nonce FROM changes WHERE id = $1").bind(head - count);
         let nonce_before: Option<i64> = before.fetch_optional(connection).await?;
-        let position = |id: i64, nonce: i64| LogPosition { id: id.cast_unsigned(), nonce: nonce.cast_unsigned() };
         let after = position(head - count, nonce_before.unwrap_or_default());
         Ok(Some(Appended { after, entries: self.0, end: position(head, nonce) }))
     }
@@ -153,6 +152,26 @@ pub struct Appended {
 
 pub async fn head(executor: impl PgExecutor<'_>) -> sqlx::Result<u64> {
     sqlx::query_scalar("SELECT log_head FROM hub").fetch_one(executor).await.map(i64::cast_unsigned)
+}
+
+/// The last entry, or the start of an empty log.
+pub async fn end(executor: impl PgExecutor<'_>) -> sqlx::Result<LogPosition> {
+    let last =
+        sqlx::query_as("SELECT id, nonce FROM changes ORDER BY id DESC LIMIT 1").fetch_optional(executor).await?;
+    Ok(last.map(|(id, nonce)| position(id, nonce)).unwrap_or_default())
+}
+
+/// Whether the log still has the entry at `position`. It does not after a restore from an older backup.
+pub async fn holds(executor: impl PgExecutor<'_>, position: LogPosition) -> sqlx::Result<bool> {
+    sqlx::query_scalar("SELECT $1 = 0 OR EXISTS (SELECT FROM changes WHERE id = $1 AND nonce = $2)")
+        .bind(position.id.cast_signed())
+        .bind(position.nonce.cast_signed())
+        .fetch_one(executor)
+        .await
+}
+
+fn position(id: i64, nonce: i64) -> LogPosition {
+    LogPosition { id: id.cast_unsigned(), nonce: nonce.cast_unsigned() }
 }
 
 /// The next few entries after `position`, and the last of them.

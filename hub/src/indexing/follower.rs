@@ -9,8 +9,8 @@ use relic_index::{Checker, LogPosition, Writer};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use super::log_page::{self, LogPage};
-use crate::changes::Operation;
+use super::log_page::LogPage;
+use crate::changes::{self, Operation};
 use crate::state::State;
 
 /// Each commit makes segments, which later cost a merge. So a stream of small pushes shares one, and a large push
@@ -126,7 +126,7 @@ impl Follower {
         if let Some(page) = handover.take_after(self.written) {
             return Ok(Some(page));
         }
-        if !runtime.block_on(log_page::holds(&state.pool, self.written))? {
+        if !runtime.block_on(changes::holds(&state.pool, self.written))? {
             self.start_afresh(state, "the database was restored or replaced")?;
         }
         // The wait for a connection may have been a wait for the very transaction that hands over.

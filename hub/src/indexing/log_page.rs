@@ -36,15 +36,6 @@ pub struct IndexedRow {
     files: Vec<String>,
 }
 
-/// Whether the log still has the entry at `position`. It does not after a restore from an older backup.
-pub async fn holds(pool: &PgPool, position: LogPosition) -> sqlx::Result<bool> {
-    sqlx::query_scalar("SELECT $1 = 0 OR EXISTS (SELECT FROM changes WHERE id = $1 AND nonce = $2)")
-        .bind(position.id.cast_signed())
-        .bind(position.nonce.cast_signed())
-        .fetch_one(pool)
-        .await
-}
-
 impl LogPage {
     pub fn new(entries: Vec<Entry>, end: LogPosition, rows: impl IntoIterator<Item = IndexedRow>) -> Self {
         Self { entries, end, rows: rows.into_iter().map(|row| (row.id, row)).collect() }

@@ -44,7 +44,7 @@ pub async fn open(folder: PathBuf, pool: &PgPool) -> anyhow::Result<(Indexing, F
     let (index, writer) = opened.with_context(|| format!("cannot open the search index in {}", folder.display()))?;
     let position = index.position();
     // The follower starts an index afresh that is not of this database.
-    let searchable = if log_page::holds(pool, position).await? { position.id } else { 0 };
+    let searchable = if changes::holds(pool, position).await? { position.id } else { 0 };
     let indexing = Indexing {
         index: Arc::new(index),
         searchable: watch::Sender::new(searchable),

@@ -7,6 +7,8 @@ use sqlx::PgPool;
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
+use crate::changes;
+
 /// Searches wait for the embedded database's one connection, so each read is short.
 const SESSIONS_A_READ: usize = 200;
 
@@ -70,10 +72,11 @@ impl<T: Summary> Reflection<T> {
     }
 
     async fn start_afresh(&mut self, pool: &PgPool) -> sqlx::Result<()> {
-        let end = sqlx::query_as("SELECT id, nonce FROM changes ORDER BY id DESC LIMIT 1").fetch_optional(pool).await?;
+        let end = changes::end(pool).await?;
         let sessions = sqlx::query_scalar("SELECT id FROM sessions").fetch_all(pool).await?;
         self.summaries.clear();
-        (self.position, self.outdated) = (Some(end.unwrap_or_default()), sessions.into_iter().collect());
+        (self.position, self.outdated) =
+            (Some((end.id.cast_signed(), end.nonce.cast_signed())), sessions.into_iter().collect());
         Ok(())
     }
 

@@ -1,11 +1,12 @@
 //! The rows that the change log added after a position.
 
+use relic_index::LogPosition;
 use relic_proto::api::TailRow;
 use relic_proto::ids::RowId;
 use sqlx::{PgPool, Row as _};
 
 use super::Wanted;
-use crate::changes::{Entry, Operation};
+use crate::changes::{self, Entry, Operation};
 use crate::database::{Columns, halves};
 use crate::error::Result;
 use crate::read::{Params, Sql, paging};
@@ -30,10 +31,7 @@ impl Position {
     }
 
     pub async fn end(pool: &PgPool) -> sqlx::Result<Self> {
-        let last: Option<(i64, i64)> =
-            sqlx::query_as("SELECT id, nonce FROM changes ORDER BY id DESC LIMIT 1").fetch_optional(pool).await?;
-        let (entry, nonce) = last.unwrap_or_default();
-        Ok(Self::after(entry.cast_unsigned(), nonce))
+        changes::end(pool).await.map(|last| Self::after(last.id, last.nonce.cast_signed()))
     }
 
     pub fn from_params(params: &Params) -> Result<Option<Self>> {
@@ -50,11 +48,7 @@ impl Position {
     }
 
     pub async fn is_in_log(self, pool: &PgPool) -> sqlx::Result<bool> {
-        sqlx::query_scalar("SELECT $1 = 0 OR EXISTS (SELECT FROM changes WHERE id = $1 AND nonce = $2)")
-            .bind(self.entry.cast_signed())
-            .bind(self.nonce)
-            .fetch_one(pool)
-            .await
+        changes::holds(pool, LogPosition { id: self.entry, nonce: self.nonce.cast_unsigned() }).await
     }
 }
 
