@@ -45,7 +45,7 @@ def run_relic(arguments: argparse.Namespace, rows: list[str]) -> Any:
         "bench",
         "--quiet",
         "--manifest-path",
-        str(PROJECT / "embed/Cargo.toml"),
+        str(PROJECT / "libs/embed/Cargo.toml"),
         "--bench",
         "embed",
         "--",

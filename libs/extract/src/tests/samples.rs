@@ -15,7 +15,7 @@ fn transcripts(folder: &Path) -> Vec<PathBuf> {
 
 #[test]
 fn the_samples_give_their_known_usage_whole_or_in_pieces() {
-    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/samples");
+    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/samples");
     let Ok(expected) = fs::read(samples.join("usage.json")) else {
         assert_ne!(std::env::var("CI").as_deref(), Ok("true"), "{} is missing", samples.display());
         return eprintln!("skipped: {} is missing", samples.display());
