@@ -1,39 +1,18 @@
 //! The hub: keeps rows in Postgres, follows them with a search index, and serves both.
 
-mod access;
-mod audit;
-mod backup;
-mod brief;
-mod catalog;
-mod changes;
+mod app;
+mod auth;
 mod config;
-mod database;
-mod disk;
 mod error;
-mod forget;
-mod http;
-mod hub;
-mod identity;
-mod indexing;
-mod ingest;
-mod meaning;
-mod memory;
-mod metrics;
-mod peers;
-mod periodic;
+mod follow;
+mod query;
 mod random;
-mod read;
-mod recall;
-mod scrub;
-mod sharing;
 mod state;
-mod suggest;
-mod tally;
-mod totals;
-mod turn;
-mod ui;
+mod store;
+mod web;
+mod write;
 
-pub use backup::{Imported, export_offline, has_idle_data, import};
+pub use app::Hub;
 pub use config::*;
-pub use hub::Hub;
 pub use relic_embed::{Engine as EmbedEngine, Settings as EmbedSettings};
+pub use write::backup::{Imported, export_offline, has_idle_data, import};

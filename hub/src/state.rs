@@ -5,15 +5,17 @@ use std::sync::atomic::AtomicU64;
 use sqlx::PgPool;
 use tokio_util::task::TaskTracker;
 
-use crate::catalog::CatalogCache;
-use crate::http::Intake;
-use crate::identity::FailedAttempts;
-use crate::indexing::{CATCH_UP_PATIENCE, Indexing};
-use crate::meaning::Meaning;
-use crate::metrics::Metrics;
-use crate::read::branches::BranchCache;
-use crate::totals::Totals;
-use crate::{HubConfig, changes, peers};
+use crate::HubConfig;
+use crate::auth::identity::FailedAttempts;
+use crate::follow::keyword::{CATCH_UP_PATIENCE, Indexing};
+use crate::follow::peers;
+use crate::follow::semantic::Meaning;
+use crate::follow::totals::Totals;
+use crate::query::read::branches::BranchCache;
+use crate::store::catalog::CatalogCache;
+use crate::store::changes;
+use crate::web::http::Intake;
+use crate::web::metrics::Metrics;
 
 pub struct State {
     pub config: HubConfig,

@@ -1,0 +1,113 @@
+//! One-time codes, which a new machine trades for a token of its own. Only their hashes are stored.
+
+use std::net::IpAddr;
+use std::time::Instant;
+
+use axum::http::StatusCode;
+use relic_proto::api::{BAD_CODE, INVITE_CODE_BYTES, INVITE_CODE_PREFIX, Invite, IssuedToken, Join, NewInvite};
+use serde_json::json;
+
+use super::manage::checked_label;
+use super::{Caller, Scope, User, join_url, tokens, users};
+use crate::auth::audit;
+use crate::error::{Error, Result};
+use crate::random;
+use crate::state::State;
+
+const DAY_SECONDS: u64 = 86_400;
+const LONGEST_DAYS: u64 = 30;
+
+/// A code that was good when it was presented.
+pub struct GoodCode {
+    hash: String,
+}
+
+/// The code gives `read` and `push`, so only an admin may invite without having both.
+pub fn inviter(caller: &Caller) -> Result<&User> {
+    if !caller.is_admin() {
+        Scope::DEFAULT.iter().try_for_each(|scope| caller.require(*scope))?;
+    }
+    caller.token_user()
+}
+
+pub async fn create(state: &State, caller: &Caller, request: NewInvite) -> Result<Invite> {
+    let inviter = inviter(caller)?;
+    let user = request.user.unwrap_or_else(|| inviter.name.clone());
+    if user != inviter.name && !caller.is_admin() {
+        return Err(Error::forbidden("inviting another person needs a token with the `admin` scope"));
+    }
+    let seconds = request.expires_in_seconds.unwrap_or(DAY_SECONDS);
+    if !(1..=LONGEST_DAYS * DAY_SECONDS).contains(&seconds) {
+        return Err(Error::bad_request(format!("an invitation lasts from 1 second to {LONGEST_DAYS} days")));
+    }
+    let url = join_url::choose(&state.config, request.url, request.allow_http)?;
+
+    let (id, code) = (random::hex(6), format!("{INVITE_CODE_PREFIX}{}", random::hex(INVITE_CODE_BYTES)));
+    let mut transaction = state.pool.begin().await?;
+    let is_new_user = users::find(&mut transaction, &user).await?.is_none();
+    sqlx::query("DELETE FROM invites WHERE expires <= now()").execute(&mut *transaction).await?;
+    let expires: jiff_sqlx::Timestamp = sqlx::query_scalar(
+        "INSERT INTO invites (code_hash, id, user_name, token_id, expires)
+         VALUES ($1, $2, $3, $4, now() + make_interval(secs => $5)) RETURNING expires",
+    )
+    .bind(tokens::hash(&code))
+    .bind(&id)
+    .bind(&user)
+    .bind(&caller.token_id)
+    .bind(seconds as f64)
+    .fetch_one(&mut *transaction)
+    .await?;
+    let expires = expires.to_jiff();
+    let detail = json!({"invite": id, "user": user, "expires": expires});
+    audit::record(&mut *transaction, Some(caller), "invite", detail).await?;
+    transaction.commit().await?;
+    Ok(Invite { code, url: url.text, needs_allow_http: url.is_exposed, user, is_new_user, expires })
+}
+
+/// Does not spend the code.
+pub async fn check_code(state: &State, peer: IpAddr, code: Option<&str>) -> Result<GoodCode> {
+    let code = code.ok_or_else(|| bad_code("send the code from `relic invite` as `Authorization: Bearer CODE`"))?;
+    let attempts = &state.failed_attempts.codes;
+    attempts.admit(peer, Instant::now())?;
+    let hash = tokens::hash(code);
+    let is_good = sqlx::query_scalar(
+        "SELECT EXISTS (SELECT FROM invites i JOIN tokens t ON t.id = i.token_id
+                        WHERE i.code_hash = $1 AND i.expires > now() AND t.revoked IS NULL)",
+    );
+    if is_good.bind(&hash).fetch_one(&state.pool).await? {
+        return Ok(GoodCode { hash });
+    }
+    attempts.count_failure(peer, Instant::now());
+    Err(no_longer_good())
+}
+
+pub async fn join(state: &State, code: GoodCode, request: Join) -> Result<IssuedToken> {
+    let machine = checked_label("machine", &request.machine)?;
+    let mut transaction = state.pool.begin().await?;
+    // Of two machines that bring one code together, only one deletes it.
+    let spent: Option<(String, String)> = sqlx::query_as(
+        "DELETE FROM invites i USING tokens t
+         WHERE t.id = i.token_id AND i.code_hash = $1 AND i.expires > now() AND t.revoked IS NULL
+         RETURNING i.id, i.user_name",
+    )
+    .bind(&code.hash)
+    .fetch_optional(&mut *transaction)
+    .await?;
+    let (invite, name) = spent.ok_or_else(no_longer_good)?;
+    let (user, is_new_user) = users::find_or_create(&mut transaction, &name).await?;
+    let scopes = Scope::DEFAULT.to_vec();
+    let issued = tokens::issue(&mut transaction, user.id, &scopes, Some(machine)).await?;
+
+    let joiner = Caller { user: Some(user), scopes, token_id: Some(issued.id.clone()), catalog_version: 0 };
+    audit::record(&mut *transaction, Some(&joiner), "join", json!({"invite": invite, "machine": machine})).await?;
+    transaction.commit().await?;
+    Ok(IssuedToken { token: issued.secret, id: issued.id, user: name, is_new_user, scopes: joiner.scopes })
+}
+
+fn no_longer_good() -> Error {
+    bad_code("that code is wrong, used, expired or withdrawn; `relic invite` gives a new one")
+}
+
+fn bad_code(message: &str) -> Error {
+    Error::new(StatusCode::UNAUTHORIZED, BAD_CODE, message)
+}

@@ -1,0 +1,131 @@
+//! Places, gathered into the projects that people see.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use relic_proto::api::{PatternRule, ProjectEntry, ProjectsAnswer};
+use relic_proto::names::NamePattern;
+use relic_proto::sharing::{Choices, Site, Target};
+use rustc_hash::FxHashMap;
+
+use crate::auth::access::Access;
+use crate::error::Result;
+use crate::query::read::Params;
+use crate::query::read::params::accepted;
+use crate::state::State;
+use crate::store::catalog::Place;
+
+accepted!(ProjectsParams = &[&[("user", "The owner's name, or a glob.")]]);
+
+/// One user's project, with its places. It has none until something is pushed.
+pub struct Project<'a> {
+    pub site: Site,
+    pub places: Vec<&'a Place>,
+}
+
+impl Project<'_> {
+    /// Tells namesakes apart.
+    pub fn describe(&self) -> String {
+        match (&self.site.folder, self.places.first()) {
+            (None, _) => self.site.project.clone(),
+            (Some(folder), Some(place)) => format!("{} ({} on {})", self.site.project, folder.path, place.machine),
+            (Some(folder), None) => format!("{} ({})", self.site.project, folder.path),
+        }
+    }
+}
+
+/// `places` are one user's, and `choices` add the projects that only a rule names.
+pub fn gather<'a>(places: impl Iterator<Item = &'a Place>, choices: &Choices) -> Vec<Project<'a>> {
+    let policy = choices.policy();
+    let mut by_site: BTreeMap<&Site, Vec<&Place>> =
+        policy.named_sites().map(|site| (policy.merged(site), Vec::new())).collect();
+    for place in places.filter(|place| place.has_project()) {
+        by_site.entry(&place.site).or_default().push(place);
+    }
+    by_site.into_iter().map(|(site, places)| Project { site: site.clone(), places }).collect()
+}
+
+/// Those that `name` fits. A whole name hides the longer ones that only end with it.
+pub fn named<'a>(projects: Vec<Project<'a>>, name: &str) -> Vec<Project<'a>> {
+    let is_whole = |project: &Project| project.site.folder.is_none() && project.site.project == name;
+    let (whole, rest): (Vec<_>, Vec<_>) = projects.into_iter().partition(is_whole);
+    if !whole.is_empty() {
+        return whole;
+    }
+    let pattern = NamePattern::new(name);
+    let is_its_folder = |project: &Project| project.site.folder.as_ref().is_some_and(|folder| folder.path == name);
+    rest.into_iter().filter(|project| pattern.matches(&project.site.project) || is_its_folder(project)).collect()
+}
+
+pub fn describe_all(projects: &[Project]) -> String {
+    const MOST_LISTED: usize = 20;
+    let mut list = projects.iter().take(MOST_LISTED).map(Project::describe).collect::<Vec<_>>().join(", ");
+    if projects.len() > MOST_LISTED {
+        list += &format!(" and {} more", projects.len() - MOST_LISTED);
+    }
+    list
+}
+
+/// Main sessions and the latest activity, by place.
+pub struct Activity(FxHashMap<i32, (u64, Timestamp)>);
+
+impl Activity {
+    /// Of every place: the caller picks those that the viewer may see. Call it with no connection in hand.
+    pub async fn of(state: &State) -> sqlx::Result<Self> {
+        let mut by_place = FxHashMap::default();
+        for counts in state.totals.counts.read(&state.pool).await?.values() {
+            let Some(ended) = counts.ended else { continue };
+            let (sessions, latest) = by_place.entry(counts.place).or_insert((0, ended));
+            (*sessions, *latest) = (*sessions + u64::from(counts.is_main), ended.max(*latest));
+        }
+        Ok(Self(by_place))
+    }
+
+    /// `choices` decide the level of a project that has no place yet.
+    pub fn entries(&self, user: &str, projects: Vec<Project>, choices: &Choices) -> Vec<ProjectEntry> {
+        let policy = choices.policy();
+        let entry = |Project { site, places }| {
+            let active = || places.iter().filter_map(|place| self.0.get(&place.id));
+            let mut machines: Vec<String> = places.iter().map(|place| place.machine.clone()).collect();
+            machines.sort();
+            machines.dedup();
+            ProjectEntry {
+                user: user.to_owned(),
+                sharing: places.first().map_or_else(|| policy.level(&site), |place| place.sharing),
+                site,
+                machines,
+                withheld: places.iter().filter(|place| place.withheld).map(|place| place.folder.clone()).collect(),
+                sessions: active().map(|&(sessions, _)| sessions).sum(),
+                last_active: active().map(|&(_, ended)| ended).max(),
+            }
+        };
+        projects.into_iter().map(entry).collect()
+    }
+}
+
+pub async fn projects(state: &State, access: &Access, params: &Params) -> Result<ProjectsAnswer> {
+    params.check(ProjectsParams::ACCEPTED)?;
+    let wanted: Vec<NamePattern> = params.all("user").map(NamePattern::new).collect();
+    let activity = Activity::of(state).await?;
+    let (viewer, choices) = (access.viewer_name(), access.viewer_choices());
+
+    let mut by_user: BTreeMap<&str, Vec<&Place>> = BTreeMap::new();
+    access.readable().for_each(|place| by_user.entry(&place.user).or_default().push(place));
+    let mut projects = Vec::new();
+    if let Some(viewer) = &viewer {
+        let own = by_user.remove(viewer.as_str()).unwrap_or_default();
+        projects = activity.entries(viewer, gather(own.into_iter(), &choices), &choices);
+    }
+    let unknown = Choices::default();
+    for (user, places) in by_user {
+        let shared = activity.entries(user, gather(places.into_iter(), &unknown), &unknown);
+        projects.extend(shared.into_iter().filter(|entry| entry.last_active.is_some()));
+    }
+    projects.retain(|entry| wanted.is_empty() || wanted.iter().any(|pattern| pattern.matches(&entry.user)));
+
+    let patterns = choices.rules.into_iter().filter_map(|rule| match rule.target {
+        Target::Pattern(pattern) => Some(PatternRule { pattern, sharing: rule.level }),
+        Target::Site(_) => None,
+    });
+    Ok(ProjectsAnswer { projects, default: choices.default, patterns: patterns.collect(), viewer })
+}

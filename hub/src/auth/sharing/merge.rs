@@ -1,0 +1,53 @@
+//! Joining two of a user's projects that are one.
+
+use relic_proto::api::{MergeRequest, ShareAnswer};
+use relic_proto::sharing::Site;
+use serde_json::json;
+
+use super::Edit;
+use super::list::{self, Activity, Project};
+use crate::auth::audit;
+use crate::auth::identity::{Caller, Scope};
+use crate::error::{Error, Result};
+use crate::state::State;
+
+pub async fn merge(state: &State, caller: &Caller, request: MergeRequest) -> Result<ShareAnswer> {
+    let user = caller.user_with(Scope::Push)?;
+    let activity = Activity::of(state).await?;
+    let mut transaction = state.pool.begin().await?;
+    let mut edit = Edit::begin(&mut transaction, user).await?;
+    let (from, into) = sides(&edit, &request)?;
+    for site in from {
+        edit.choices.merge(site, into.clone());
+    }
+
+    let choices = edit.choices.clone();
+    let catalog = edit.save(&mut transaction).await?;
+    let mut projects = list::gather(catalog.places.values(), &choices);
+    projects.retain(|project| project.site == into);
+    let detail = json!({"sharing": choices.policy().level(&into)});
+    audit::record(&mut *transaction, Some(caller), "project.merge", detail).await?;
+    transaction.commit().await?;
+    Ok(ShareAnswer { projects: activity.entries(&user.name, projects, &choices), default: choices.default })
+}
+
+fn sides(edit: &Edit, request: &MergeRequest) -> Result<(Vec<Site>, Site)> {
+    let named = |name: &str| list::named(list::gather(edit.catalog.places.values(), &edit.choices), name);
+    let into = sites(named(&request.into), &request.into, false, "give its whole name or its folder")?.remove(0);
+    let mut from = named(&request.from);
+    if matches!(&from[..], [only] if only.site == into) {
+        return Err(Error::bad_request(format!("`{}` and `{}` are one project already", request.from, request.into)));
+    }
+    from.retain(|project| project.site != into);
+    Ok((sites(from, &request.from, request.all, "give its whole name, its folder, or --all")?, into))
+}
+
+fn sites(found: Vec<Project>, name: &str, may_be_several: bool, remedy: &str) -> Result<Vec<Site>> {
+    if found.is_empty() {
+        return Err(Error::not_found(format!("you have no project `{name}`; `relic project list` shows yours")));
+    }
+    if found.len() > 1 && !may_be_several {
+        return Err(Error::ambiguous(format!("`{name}` fits {}; {remedy}", list::describe_all(&found))));
+    }
+    Ok(found.into_iter().map(|project| project.site).collect())
+}

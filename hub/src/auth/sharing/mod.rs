@@ -1,0 +1,49 @@
+//! Changing who sees a user's projects. What a level lets through is decided in `access`.
+
+pub mod list;
+mod merge;
+mod off_list;
+mod rename;
+mod share;
+
+use relic_proto::sharing::Choices;
+use sqlx::PgConnection;
+use sqlx::types::Json;
+
+pub use self::list::{ProjectsParams, projects};
+pub use self::merge::merge;
+pub use self::off_list::{off_list, off_list_key, withhold};
+pub use self::rename::rename_places;
+pub use self::share::share;
+use crate::auth::identity::{self, User};
+use crate::random;
+use crate::store::catalog::{self, Catalog};
+
+/// A change to one user's choices, which holds their lock until the transaction ends.
+struct Edit {
+    user_id: i32,
+    choices: Choices,
+    /// The user's own places, as they were before the change.
+    catalog: Catalog,
+}
+
+impl Edit {
+    async fn begin(connection: &mut PgConnection, user: &User) -> sqlx::Result<Self> {
+        identity::lock_owner(connection, user.id).await?;
+        let catalog = Catalog::load(connection, Some(user.id)).await?;
+        Ok(Self { user_id: user.id, choices: catalog.choices_of(Some(user.id)), catalog })
+    }
+
+    /// Returns the user's places as they now stand.
+    async fn save(self, connection: &mut PgConnection) -> sqlx::Result<Catalog> {
+        sqlx::query("UPDATE users SET sharing = $2, off_list = $3 WHERE id = $1")
+            .bind(self.user_id)
+            .bind(Json(&self.choices))
+            .bind(self.choices.keeps_anything_off().then(random::number))
+            .execute(&mut *connection)
+            .await?;
+        let catalog = Catalog::load(connection, Some(self.user_id)).await?;
+        catalog::mark_changed(connection).await?;
+        Ok(catalog)
+    }
+}

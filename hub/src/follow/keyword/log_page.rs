@@ -1,0 +1,111 @@
+//! A stretch of the change log, with the rows that it names as they were then or later.
+
+use jiff::Timestamp;
+use relic_index::{Document, LogPosition};
+use relic_proto::ids::{Key, RowId};
+use relic_proto::sync::NewRow;
+use relic_proto::{Harness, Kind, Role};
+use rustc_hash::FxHashMap;
+use sqlx::postgres::PgRow;
+use sqlx::{PgPool, Row};
+
+use crate::store::changes::{self, Entry};
+use crate::store::database::{Columns, halves};
+
+pub struct LogPage {
+    pub entries: Vec<Entry>,
+    pub end: LogPosition,
+    /// Only the visible ones.
+    rows: FxHashMap<RowId, IndexedRow>,
+}
+
+/// What a [`Document`] borrows from.
+pub struct IndexedRow {
+    id: RowId,
+    origin: Key,
+    place: i32,
+    kind: Kind,
+    role: Role,
+    harness: Harness,
+    tool: Option<String>,
+    model: Option<String>,
+    label: Option<String>,
+    is_error: Option<bool>,
+    timestamp: Timestamp,
+    text: String,
+    files: Vec<String>,
+}
+
+impl LogPage {
+    pub fn new(entries: Vec<Entry>, end: LogPosition, rows: impl IntoIterator<Item = IndexedRow>) -> Self {
+        Self { entries, end, rows: rows.into_iter().map(|row| (row.id, row)).collect() }
+    }
+
+    pub async fn after(pool: &PgPool, position: LogPosition) -> sqlx::Result<Option<Self>> {
+        let Some((entries, end)) = changes::page_after(pool, position.id).await? else { return Ok(None) };
+
+        let (session_ids, keys) = halves(&entries.iter().flat_map(Entry::rows).collect::<Vec<_>>());
+        let rows = sqlx::query(
+            "SELECT r.*, s.place_id, s.harness
+             FROM unnest($1::bigint[], $2::bigint[]) named (session_id, key), LATERAL (
+                 SELECT session_id, key, origin, kind, role, label, tool, model, is_error, timestamp, files, text,
+                        packed_rest
+                 FROM rows WHERE session_id = named.session_id AND key = named.key AND hidden = 0
+                   AND label IS DISTINCT FROM 'recall' LIMIT 1) r
+             JOIN sessions s ON s.id = r.session_id AND s.id = ANY ($3)",
+        )
+        .bind(session_ids)
+        .bind(keys)
+        .bind(entries.iter().map(|entry| entry.session.signed()).collect::<Vec<_>>())
+        .fetch_all(pool)
+        .await?;
+        let rows: Vec<IndexedRow> = rows.iter().map(IndexedRow::stored).collect::<sqlx::Result<_>>()?;
+        Ok(Some(Self::new(entries, end, rows)))
+    }
+
+    /// Unset for a row that should not be searchable.
+    pub fn document(&self, id: RowId) -> Option<Document<'_>> {
+        let row = self.rows.get(&id)?;
+        Some(Document {
+            id,
+            origin: row.origin,
+            place: row.place.cast_unsigned(),
+            kind: row.kind,
+            role: row.role,
+            harness: row.harness,
+            tool: row.tool.as_deref(),
+            model: row.model.as_deref(),
+            label: row.label.as_deref(),
+            is_error: row.is_error.unwrap_or_default(),
+            timestamp: row.timestamp,
+            text: &row.text,
+            files: &row.files,
+        })
+    }
+}
+
+impl IndexedRow {
+    pub fn pushed(session: Key, place: i32, harness: Harness, row: NewRow) -> Self {
+        let NewRow { key, origin, kind, role, tool, model, label, is_error, timestamp, text, files, .. } = row;
+        let id = RowId { session, record: key };
+        Self { id, origin, place, kind, role, harness, tool, model, label, is_error, timestamp, text, files }
+    }
+
+    fn stored(row: &PgRow) -> sqlx::Result<Self> {
+        Ok(Self {
+            id: row.row_id()?,
+            origin: row.key("origin")?,
+            place: row.try_get("place_id")?,
+            kind: row.named("kind")?,
+            role: row.named("role")?,
+            harness: row.named("harness")?,
+            tool: row.try_get("tool")?,
+            model: row.try_get("model")?,
+            label: row.try_get("label")?,
+            is_error: row.try_get("is_error")?,
+            timestamp: row.time("timestamp")?,
+            text: row.whole_text()?,
+            files: row.try_get::<Option<_>, _>("files")?.unwrap_or_default(),
+        })
+    }
+}

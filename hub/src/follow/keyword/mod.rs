@@ -1,0 +1,115 @@
+//! Keeps the keyword index in step with Postgres.
+
+mod follower;
+mod handover;
+mod log_page;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::Context;
+use relic_index::{Filter, Index, Matches, Page, Query};
+use sqlx::PgPool;
+use tokio::sync::{Notify, Semaphore, watch};
+
+pub use self::follower::Follower;
+use self::handover::Handover;
+pub use self::log_page::{IndexedRow, LogPage};
+use crate::error::{Error, Result};
+use crate::store::changes;
+
+pub const CATCH_UP_PATIENCE: Duration = Duration::from_secs(30);
+const READERS_A_CORE: usize = 4;
+
+/// The requests' side of the index.
+pub struct Indexing {
+    index: Arc<Index>,
+    /// The last log entry that searches see.
+    searchable: watch::Sender<u64>,
+    wake: Notify,
+    /// More searches than this wait their turn, since each takes a thread and memory.
+    readers: Arc<Semaphore>,
+    pub handover: Handover,
+    /// Someone is waiting, so the follower commits as soon as it has caught up.
+    is_awaited: AtomicBool,
+    /// The files should be checked: the hub has just started, or a search failed.
+    is_suspect: AtomicBool,
+}
+
+pub async fn open(folder: PathBuf, pool: &PgPool) -> anyhow::Result<(Indexing, Follower)> {
+    let opening = folder.clone();
+    let opened = tokio::task::spawn_blocking(move || relic_index::open(&opening)).await?;
+    let (index, writer) = opened.with_context(|| format!("cannot open the search index in {}", folder.display()))?;
+    let position = index.position();
+    // The follower starts an index afresh that is not of this database.
+    let searchable = if changes::holds(pool, position).await? { position.id } else { 0 };
+    let indexing = Indexing {
+        index: Arc::new(index),
+        searchable: watch::Sender::new(searchable),
+        wake: Notify::new(),
+        readers: Arc::new(Semaphore::new(READERS_A_CORE * std::thread::available_parallelism().map_or(1, usize::from))),
+        handover: Handover::default(),
+        is_awaited: AtomicBool::new(false),
+        is_suspect: AtomicBool::new(true),
+    };
+    // The hub may have died between a commit and its purge.
+    let must_purge = changes::has_erasures(pool).await?;
+    Ok((indexing, Follower::new(folder, writer, position, must_purge)))
+}
+
+impl Indexing {
+    pub fn log_grew(&self) {
+        self.wake.notify_one();
+    }
+
+    pub fn position(&self) -> u64 {
+        *self.searchable.borrow()
+    }
+
+    /// Follows [`position`](Self::position).
+    pub fn subscribe(&self) -> watch::Receiver<u64> {
+        self.searchable.subscribe()
+    }
+
+    /// Whether searches came to see the log up to `position` within `patience`.
+    pub async fn reaches(&self, position: u64, patience: Duration) -> bool {
+        let mut searchable = self.searchable.subscribe();
+        if *searchable.borrow() < position {
+            self.is_awaited.store(true, Ordering::Relaxed);
+            self.wake.notify_one();
+        }
+        tokio::time::timeout(patience, searchable.wait_for(|&reached| reached >= position)).await.is_ok()
+    }
+
+    /// Whether searches soon came to see all that is logged now.
+    pub async fn catches_up(&self, pool: &PgPool) -> sqlx::Result<bool> {
+        Ok(self.reaches(changes::head(pool).await?, CATCH_UP_PATIENCE).await)
+    }
+
+    pub async fn search(&self, query: Query, filter: Filter, page: Page) -> Result<Matches> {
+        self.read(move |index| index.search(&query, &filter, &page)).await
+    }
+
+    pub async fn count(&self, query: Query, filter: Filter, any_term: bool) -> Result<Vec<relic_index::Count>> {
+        self.read(move |index| index.count(&query, &filter, any_term)).await
+    }
+
+    pub async fn read<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&Index) -> Result<T, relic_index::Error> + Send + 'static,
+    ) -> Result<T> {
+        let (index, turn) = (self.index.clone(), self.readers.clone().acquire_owned().await.map_err(Error::internal)?);
+        let reading = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            question(&index)
+        });
+        reading.await?.map_err(|error| {
+            tracing::error!("a search failed: {error}");
+            self.is_suspect.store(true, Ordering::Relaxed);
+            self.wake.notify_one();
+            Error::unavailable("the search index could not be read; the hub checks it, and rebuilds it if need be")
+        })
+    }
+}

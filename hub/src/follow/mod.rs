@@ -1,0 +1,6 @@
+//! What replays the change log: the keyword index, the vectors and the totals.
+
+pub mod keyword;
+pub mod peers;
+pub mod semantic;
+pub mod totals;

@@ -1,0 +1,117 @@
+//! Replays the vector log into this hub's index. Every call blocks.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use relic_proto::ids::RowId;
+use relic_vectors::{Document, LogPosition, Writer};
+use sqlx::postgres::PgRow;
+use sqlx::{PgPool, Row};
+use tokio::runtime::Handle;
+
+use super::{ModelIndex, log, store};
+use crate::store::database::{Columns, halves};
+
+const COMMIT_DELAY_WHEN_BEHIND: Duration = Duration::from_secs(5);
+
+pub struct Follower {
+    pub shared: ModelIndex,
+    dimensions: usize,
+    writer: Writer,
+    /// The last entry given to the writer.
+    written: LogPosition,
+    uncommitted_since: Option<Instant>,
+    /// Rows of the log that searches don't see, as of the last commit.
+    pub unindexed: u64,
+}
+
+impl Follower {
+    /// An index of another model starts empty.
+    pub fn open(folder: &Path, model: &str, dimensions: usize) -> anyhow::Result<Self> {
+        let (index, mut writer) = relic_vectors::open(folder, model, dimensions)?;
+        // The hub may have died between a commit and its purge.
+        writer.purge_deleted()?;
+        let written = index.position();
+        let shared = ModelIndex { model: model.to_owned(), index };
+        Ok(Self { shared, dimensions, writer, written, uncommitted_since: None, unindexed: 0 })
+    }
+
+    /// Whether there was a page to follow; without one it commits. After an error, the same page is followed again.
+    pub fn follow_page(&mut self, pool: &PgPool, runtime: &Handle) -> anyhow::Result<bool> {
+        let page = runtime.block_on(log::page_after(pool, self.written))?;
+        // After the page is read, so that it can't be of another log.
+        if !runtime.block_on(log::holds(pool, self.written))? {
+            tracing::warn!("rebuilding the vector index, because the database was restored or replaced");
+            self.writer.reset()?;
+            (self.written, self.uncommitted_since) = (LogPosition::default(), None);
+            return Ok(true);
+        }
+        if self.uncommitted_since.is_none() && page.is_some() {
+            self.unindexed = runtime.block_on(log::rows_after(pool, self.written))?;
+        }
+        let Some((rows, end)) = page else {
+            self.unindexed = 0;
+            return self.commit().map(|()| false);
+        };
+
+        let mut gone: HashSet<RowId> = rows.iter().copied().collect();
+        for row in runtime.block_on(self.with_vectors(pool, &rows))? {
+            self.add(&row)?;
+            gone.remove(&row.row_id()?);
+        }
+        gone.into_iter().for_each(|row| self.writer.delete_row(row));
+        self.written = end;
+        if self.uncommitted_since.get_or_insert_with(Instant::now).elapsed() >= COMMIT_DELAY_WHEN_BEHIND {
+            self.commit()?;
+        }
+        Ok(true)
+    }
+
+    /// Afterwards no file holds a vector that was deleted or replaced.
+    pub fn commit(&mut self) -> anyhow::Result<()> {
+        if self.uncommitted_since.is_some() {
+            self.writer.commit(self.written)?;
+            self.writer.purge_deleted()?;
+            self.uncommitted_since = None;
+        }
+        Ok(())
+    }
+
+    async fn with_vectors(&self, pool: &PgPool, rows: &[RowId]) -> sqlx::Result<Vec<PgRow>> {
+        let (session_ids, keys) = halves(rows);
+        sqlx::query(
+            "SELECT found.* FROM unnest($1::bigint[], $2::bigint[]) named (session_id, key), LATERAL (
+                 SELECT r.session_id, r.key, origin, kind, role, label, tool, r.model, is_error, timestamp, files,
+                        place_id, harness, directions
+                 FROM text_rows t JOIN vectors v USING (text_id) JOIN rows r USING (session_id, key)
+                 JOIN sessions s ON s.id = r.session_id
+                 WHERE t.session_id = named.session_id AND t.key = named.key AND hidden = 0 AND v.model = $3
+                 LIMIT 1) found",
+        )
+        .bind(session_ids)
+        .bind(keys)
+        .bind(&self.shared.model)
+        .fetch_all(pool)
+        .await
+    }
+
+    fn add(&mut self, row: &PgRow) -> anyhow::Result<()> {
+        let files: Option<Vec<String>> = row.try_get("files")?;
+        let document = Document {
+            id: row.row_id()?,
+            origin: row.key("origin")?,
+            place: row.try_get::<i32, _>("place_id")?.cast_unsigned(),
+            kind: row.named("kind")?,
+            role: row.named("role")?,
+            harness: row.named("harness")?,
+            tool: row.try_get("tool")?,
+            model: row.try_get("model")?,
+            label: row.try_get("label")?,
+            is_error: row.try_get::<Option<bool>, _>("is_error")?.unwrap_or_default(),
+            timestamp: row.time("timestamp")?,
+            files: &files.unwrap_or_default(),
+        };
+        Ok(self.writer.add(&document, &store::unpack(row.try_get("directions")?, self.dimensions))?)
+    }
+}

@@ -1,0 +1,134 @@
+//! Search by meaning.
+//!
+//! ```text
+//! changes -> link -> embed_queue -> job -> vectors -> vector_changes -> follower -> this hub's index
+//! ```
+//!
+//! Any hub links and embeds, one at a time. Every hub follows.
+
+mod batch;
+mod engine;
+mod follower;
+mod fusion;
+mod job;
+mod keeper;
+mod link;
+mod log;
+mod nearest;
+mod power;
+mod queries;
+mod rank;
+mod retry;
+mod status;
+mod store;
+mod switch;
+mod traffic;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use relic_embed::Embedder;
+use sqlx::PgPool;
+use tokio::sync::{Notify, watch};
+use tokio_util::sync::CancellationToken;
+
+use self::engine::Engine;
+pub use self::queries::Urgency;
+pub use self::rank::{FIRST_ROUND, Ranked, Ranking, is_wanted};
+pub use self::status::status;
+pub use self::store::spans_of;
+pub use self::switch::switch;
+use self::traffic::Traffic;
+use crate::EmbedConfig;
+use crate::follow::keyword::CATCH_UP_PATIENCE;
+use crate::state::State;
+use crate::store::changes;
+
+/// A smaller backlog is what any push leaves for a moment.
+const NOTABLE_BACKLOG: u64 = 100;
+
+/// What requests and the background work share.
+pub struct Meaning {
+    engine: Engine,
+    queries: queries::Recent,
+    pub traffic: Traffic,
+    index: watch::Sender<Option<ModelIndex>>,
+    /// The last entry of the change log whose deletions have left both Postgres's vectors and this hub's index.
+    settled: watch::Sender<u64>,
+    /// Texts that wait for a vector, and rows that wait for this hub's index.
+    backlog: AtomicU64,
+    job: watch::Sender<job::Condition>,
+    wake_keeper: Notify,
+    wake_job: Notify,
+}
+
+#[derive(Clone)]
+struct ModelIndex {
+    model: String,
+    index: relic_vectors::Index,
+}
+
+pub fn start(state: &Arc<State>, stop: &CancellationToken) {
+    // Even a hub that is off must delete the vectors of what is forgotten.
+    state.tasks.spawn(keeper::run(state.clone(), stop.clone()));
+    if !state.meaning.is_off() {
+        let (hub, stop) = (state.clone(), stop.clone());
+        state.tasks.spawn(stop.run_until_cancelled_owned(async move {
+            let embedder = hub.meaning.engine.open(&hub.config.embed.engine).await;
+            tokio::join!(hub.meaning.engine.watch_over(&embedder), job::run(&hub, &embedder));
+        }));
+    }
+}
+
+impl Meaning {
+    pub fn new(config: &EmbedConfig) -> Self {
+        Self {
+            engine: Engine::new(&config.engine),
+            queries: Default::default(),
+            traffic: Default::default(),
+            index: Default::default(),
+            settled: Default::default(),
+            backlog: Default::default(),
+            job: Default::default(),
+            wake_keeper: Notify::new(),
+            wake_job: Notify::new(),
+        }
+    }
+
+    pub fn is_off(&self) -> bool {
+        matches!(self.engine.phase(), engine::Phase::Off)
+    }
+
+    /// Whether the vectors of all that is deleted by now soon left Postgres and this hub's files.
+    pub async fn catches_up(&self, pool: &PgPool) -> sqlx::Result<bool> {
+        let head = changes::head(pool).await?;
+        let mut settled = self.settled.subscribe();
+        self.wake_keeper.notify_one();
+        Ok(tokio::time::timeout(CATCH_UP_PATIENCE, settled.wait_for(|&reached| reached >= head)).await.is_ok())
+    }
+
+    pub fn settled_position(&self) -> u64 {
+        *self.settled.borrow()
+    }
+
+    /// A warning for an answer that used meaning, while much has no vector yet.
+    pub fn backlog_notice(&self) -> Option<String> {
+        let backlog = self.backlog.load(Ordering::Relaxed);
+        (backlog >= NOTABLE_BACKLOG).then(|| format!("{backlog} texts cannot be found by meaning yet"))
+    }
+
+    /// The engine and an index of its model, or why there are none.
+    fn parts(&self) -> Result<(Arc<Embedder>, relic_vectors::Index), String> {
+        let embedder = self.engine.ready()?;
+        match self.index.borrow().clone() {
+            None => Err("the vector index is loading".to_owned()),
+            Some(open) if open.model != embedder.model_id() => Err(other_model(embedder.model_id(), &open.model)),
+            Some(open) if open.index.rows() == 0 => Err("nothing is embedded yet".to_owned()),
+            Some(open) => Ok((embedder, open.index)),
+        }
+    }
+}
+
+fn other_model(own: &str, active: &str) -> String {
+    format!("this hub runs {own}, but the stored vectors are of {active}; `relic embed switch` replaces them")
+}

@@ -1,0 +1,99 @@
+//! What a new session is told of its user's recent work in a project.
+//!
+//! A model reads it unasked, so it never holds a teammate's text, however that is shared.
+
+use relic_proto::api::{BRIEF_CHARACTERS, BriefAnswer, Excerpt, Recap};
+use relic_proto::quote;
+use relic_proto::sharing::Sharing;
+
+use crate::auth::access::Access;
+use crate::error::{Error, Result};
+use crate::query::read::Params;
+use crate::query::read::params::accepted;
+use crate::query::recall::recap::{self, Readable, Size};
+use crate::state::State;
+
+accepted!(
+    BriefParams = &[&[
+        ("project", "The project's whole name. Required."),
+        ("except", "The whole id of a session to leave out."),
+    ]]
+);
+
+const SESSIONS: usize = 4;
+/// Some may hold no prompt, as when `/clear` was all that happened.
+const CANDIDATES: i64 = 12;
+const SIZE: Size = Size { prompts: 2, files: 5, failures: 1, prompt_chars: 300, answer_chars: 400 };
+const FOOTER: &str = "\n`relic recap SESSION` and `relic show ROW`, or relic's MCP tools, give more.\n";
+
+pub async fn brief(state: &State, access: &Access, params: &Params) -> Result<BriefAnswer> {
+    params.check(BriefParams::ACCEPTED)?;
+    let project = params.one("project")?.ok_or_else(|| Error::bad_request("`project` is required"))?;
+    let candidates: Vec<i64> = sqlx::query_scalar(
+        "SELECT id FROM sessions WHERE place_id = ANY ($1) AND parent IS NULL AND ended IS NOT NULL AND name <> $2
+         ORDER BY ended DESC, id DESC LIMIT $3",
+    )
+    .bind(own_places(access, project))
+    .bind(params.one("except")?.unwrap_or_default())
+    .bind(CANDIDATES)
+    .fetch_all(&state.pool)
+    .await?;
+
+    let mut body = format!("The user's latest sessions in {}:\n", quote::line(project, 80));
+    let mut sessions = Vec::new();
+    for key in candidates {
+        let Some(session) = Readable::get(state, access, key).await? else { continue };
+        let recap = recap::of(&state.pool, access, session, SIZE).await?;
+        if recap.prompts.is_empty() {
+            continue;
+        }
+        let room = BRIEF_CHARACTERS - quote::MARK_CHARS - FOOTER.len() - body.chars().count();
+        // The latest session gets the most room.
+        let widths = if sessions.is_empty() { &[140, 80, 40][..] } else { &[80, 40] };
+        let mut tellings = widths.iter().map(|&width| tell(&recap, width));
+        let Some(text) = tellings.find(|text| text.chars().count() <= room) else { break };
+        body += &text;
+        sessions.push(recap.session.id);
+        if sessions.len() == SESSIONS {
+            break;
+        }
+    }
+    let text = (!sessions.is_empty()).then(|| quote::history(&(body + FOOTER)));
+    Ok(BriefAnswer { text, sessions, viewer: access.viewer_name() })
+}
+
+/// An agent knows a project by the name that it had before any merge.
+fn own_places(access: &Access, project: &str) -> Vec<i32> {
+    let merges = access.viewer_choices().merges;
+    let merged: Vec<_> = merges.iter().filter(|merge| merge.from.project == project).map(|merge| &merge.into).collect();
+    let own = access.readable().filter(|place| Some(place.user_id) == access.viewer_id());
+    let on = own.filter(|place| place.sharing != Sharing::Off && !place.withheld);
+    on.filter(|place| place.project == project || merged.contains(&&place.site)).map(|place| place.id).collect()
+}
+
+/// `width` is the characters of a prompt.
+fn tell(recap: &Recap, width: usize) -> String {
+    let session = &recap.session;
+    let branch = session.branch.as_deref().map(|branch| format!(", branch {}", quote::line(branch, 40)));
+    let mut text = format!(
+        "\nSession {} on {}{}, ended {} {}\n",
+        quote::line(&session.id, 100),
+        quote::line(&session.machine, 30),
+        branch.unwrap_or_default(),
+        session.ended.strftime("%Y-%m-%d %H:%M UTC"),
+        if session.prompts_only { "(only its prompts are known)" } else { recap.ending.in_words() },
+    );
+    let cite = |label: &str, excerpt: &Excerpt, width: usize| {
+        format!("- {label} [{}]: {}\n", excerpt.row.short(), quote::line(&excerpt.text, width))
+    };
+    text.extend(recap.prompts.iter().zip(["Asked", "Last asked"]).map(|(prompt, label)| cite(label, prompt, width)));
+    if !recap.files.is_empty() {
+        let paths: Vec<_> = recap.files.iter().map(|file| file.path.as_str()).collect();
+        let more = if recap.files_omitted > 0 { ", …" } else { "" };
+        text += &format!("- Changed: {}\n", quote::line(&(paths.join(", ") + more), width));
+    }
+    let unmended = recap.failures.iter().filter(|failure| failure.passed.is_none() && failure.variant.is_none());
+    text.extend(unmended.map(|failure| cite("Never passed", &failure.command, width / 2)));
+    text.extend(recap.last_answer.iter().map(|answer| cite("Last answer", answer, width * 2)));
+    text
+}

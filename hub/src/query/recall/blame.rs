@@ -1,0 +1,261 @@
+//! The sessions that edited a file. The index lists the edits of files with its name, and their paths are checked here.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+
+use relic_index::{Filter, Page, Query};
+use relic_proto::api::{Blame, BlameAnswer, BlameTurn, Excerpt, Sort};
+use relic_proto::ids::RowId;
+use relic_proto::label;
+use relic_proto::limits::PAGE_ITEMS;
+use relic_proto::names::{NamePattern, is_within};
+use relic_proto::tokens::estimate_tokens;
+use sqlx::{PgPool, Row};
+
+use super::params::BlameParams;
+use super::paths::{Checkout, ends_with, is_absolute};
+use super::relatives::Readable;
+use super::timeline::{self, Detail, Event};
+use super::{excerpts, keep_ends};
+use crate::auth::access::Access;
+use crate::error::{Error, Result};
+use crate::query::read::Params;
+use crate::query::read::filters::Filters;
+use crate::state::State;
+use crate::store::catalog::Place;
+use crate::store::database::{Columns, halves};
+
+/// The latest edits that one search of the index gives.
+const EDITS: usize = 4000;
+const EDITS_AT_ONCE: usize = 500;
+const TURNS: usize = 5;
+const PROMPT_CHARS: usize = 400;
+/// A prompt as short as "yes, do it" makes sense only with what it answers.
+const SHORT_PROMPT_TOKENS: usize = 8;
+
+/// The file that is asked about.
+struct Target<'a> {
+    access: &'a Access,
+    /// With forward slashes.
+    path: String,
+    /// `path` starts at the top of the checkout, and is not just any end of a path.
+    is_whole: bool,
+    absolute: Option<String>,
+    projects: Vec<NamePattern>,
+}
+
+pub async fn blame(state: &State, access: &Access, params: &Params) -> Result<BlameAnswer> {
+    params.check(BlameParams::ACCEPTED)?;
+    let limit = params.number("limit", 1..=PAGE_ITEMS, 10)?;
+    let mut filters = Filters::from_params(params)?;
+    let target = Target::new(access, params, std::mem::take(&mut filters.projects))?;
+    let (edits, mut more) = edits_by_name(state, &target, filters.for_index(&state.pool, access).await?).await?;
+    let listed: HashSet<RowId> = edits.iter().copied().collect();
+
+    let mut found = Vec::new();
+    for edits in edits.chunks(EDITS_AT_ONCE) {
+        found.extend(edits_of_target(&state.pool, &target, edits).await?);
+    }
+    found.sort_by_key(|&(timestamp, id, _)| Reverse((timestamp, id)));
+    let mut seen = HashSet::new();
+    found.retain(|(_, id, _)| seen.insert(id.session));
+
+    let mut sessions: Vec<Blame> = Vec::new();
+    let mut room = limit;
+    for (_, id, place) in found {
+        if room == 0 {
+            more = true;
+            break;
+        }
+        let Some(session) = Readable::get(state, access, id.session.signed()).await? else { continue };
+        let blames = of_session(state, &target, session, place, &listed).await?;
+        room -= usize::from(!blames.is_empty());
+        sessions.extend(blames);
+    }
+    sessions.sort_by_key(|blame| Reverse(blame.turns.first().map(|turn| turn.edit.timestamp)));
+    Ok(BlameAnswer { sessions, more, viewer: access.viewer_name() })
+}
+
+impl<'a> Target<'a> {
+    fn new(access: &'a Access, params: &Params, mut projects: Vec<NamePattern>) -> Result<Self> {
+        let given = params.one("path")?.unwrap_or_default().replace('\\', "/");
+        if matches!(given.rsplit('/').next().map(str::trim), Some("" | "." | "..")) {
+            return Err(Error::bad_request("`path` must name a file, as in /blame?path=src/main.rs"));
+        }
+        if let Some(folder) = params.one("checkout")? {
+            let own = access.readable().filter(|place| Some(place.user_id) == access.viewer_id());
+            projects.extend(own.filter(|place| place.folder == folder).map(|place| NamePattern::new(&place.project)));
+        }
+        let path = given.trim_start_matches("./").to_owned();
+        let mut target = Self { access, is_whole: path != given, path, absolute: None, projects };
+        if is_absolute(&given) {
+            if let Some((place, path)) = locate(access.readable(), &given) {
+                target.path = path;
+                if target.projects.is_empty() {
+                    target.projects.push(NamePattern::new(&place.project));
+                }
+            }
+            (target.is_whole, target.absolute) = (true, Some(given));
+        }
+        Ok(target)
+    }
+
+    fn is_in_project(&self, place: &Place) -> bool {
+        self.projects.is_empty() || self.projects.iter().any(|pattern| pattern.matches(&place.project))
+    }
+
+    /// How to show `file`, which a session in `place` edited, if it is the one asked about.
+    fn matches(&self, place: &Place, file: &str) -> Option<String> {
+        let slashed = file.replace('\\', "/");
+        let is_the_very_path = self.absolute.as_ref() == Some(&slashed);
+        if !is_the_very_path && !ends_with(&slashed, &self.path) {
+            return None;
+        }
+        let inside = Checkout(&place.folder).inside(file);
+        let fits = |place: &Place, path: &str| {
+            // Where no checkout was seen, the session may have started in a folder below its top.
+            let is_same = path == self.path || (!place.is_checkout && ends_with(&self.path, path));
+            self.is_in_project(place) && (is_same || !self.is_whole)
+        };
+        if is_the_very_path || fits(place, inside.as_deref().unwrap_or(file)) {
+            return Some(inside.unwrap_or_else(|| file.to_owned()));
+        }
+        // A session can reach into another checkout on its machine.
+        let neighbours = self.access.readable().filter(|other| other.machine_id == place.machine_id);
+        locate(neighbours, &slashed).filter(|(other, path)| fits(other, path)).map(|_| file.to_owned())
+    }
+}
+
+/// The innermost checkout that holds `file`, or else the innermost working folder, and the path inside it.
+fn locate<'a>(places: impl Iterator<Item = &'a Place>, file: &str) -> Option<(&'a Place, String)> {
+    let around = places.filter(|place| is_within(file, &place.folder.replace('\\', "/")));
+    let place = around.max_by_key(|place| (place.is_checkout, place.folder.len()))?;
+    Some((place, Checkout(&place.folder).inside(file)?))
+}
+
+/// The edits of files with the target's name, and whether there are more than were listed.
+async fn edits_by_name(state: &State, target: &Target<'_>, mut filter: Filter) -> Result<(Vec<RowId>, bool)> {
+    filter.labels = vec![label::EDIT.to_owned()];
+    filter.file_name = target.path.rsplit('/').next().map(str::to_owned);
+    let search = |places: &[u32], phrase: &str| {
+        let query = if phrase.is_empty() { String::new() } else { format!("\"{}\"", phrase.replace(['"', '\n'], " ")) };
+        let page = Page { offset: 0, limit: EDITS, sort: Sort::Newest, group_by_session: false };
+        state.indexing.search(Query::parse(&query, &[]), Filter { places: places.to_vec(), ..filter.clone() }, page)
+    };
+    let place = |id: u32| target.access.readable_place(id.cast_signed());
+    let (in_project, elsewhere): (Vec<u32>, Vec<u32>) =
+        filter.places.iter().partition(|&&id| place(id).is_some_and(|place| target.is_in_project(place)));
+
+    let mut found = search(&in_project, "").await?;
+    if found.more && target.path.contains('/') {
+        // A name as common as mod.rs: an edit's text opens with its path, so the folders narrow it.
+        let narrowed = search(&in_project, &target.path).await?;
+        found.hits.extend(narrowed.hits);
+        found.more = narrowed.more;
+    }
+    // Sessions that started elsewhere name the file with the folder of its checkout.
+    let folders = in_project.iter().filter_map(|&id| place(id)?.folder.rsplit(['/', '\\']).next());
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    folders.for_each(|folder| *counts.entry(folder).or_default() += 1);
+    let usual_folder = counts.into_iter().max_by_key(|&(_, count)| count).map(|(folder, _)| folder);
+    if let Some(phrase) = target.absolute.clone().or(usual_folder.map(|folder| format!("{folder}/{}", target.path))) {
+        found.hits.extend(search(&elsewhere, &phrase).await?.hits);
+    }
+    Ok((found.hits.into_iter().map(|hit| hit.id).collect(), found.more))
+}
+
+async fn edits_of_target<'a>(
+    pool: &PgPool,
+    target: &Target<'a>,
+    edits: &[RowId],
+) -> Result<Vec<(jiff::Timestamp, RowId, &'a Place)>> {
+    let (session_ids, keys) = halves(edits);
+    let rows = sqlx::query(
+        "SELECT r.*, (SELECT place_id FROM sessions WHERE id = r.session_id) AS place_id
+         FROM unnest($1::bigint[], $2::bigint[]) named (session_id, key), LATERAL (
+             SELECT session_id, key, timestamp, files FROM rows
+             WHERE session_id = named.session_id AND key = named.key AND hidden = 0 LIMIT 1) r",
+    )
+    .bind(session_ids)
+    .bind(keys)
+    .fetch_all(pool)
+    .await?;
+    let mut found = Vec::new();
+    for row in rows {
+        let place = row.try_get::<Option<i32>, _>("place_id")?.and_then(|id| target.access.readable_place(id));
+        let files: Vec<String> = row.try_get::<Option<_>, _>("files")?.unwrap_or_default();
+        if let Some(place) = place.filter(|place| files.iter().any(|file| target.matches(place, file).is_some())) {
+            found.push((row.time("timestamp")?, row.row_id()?, place));
+        }
+    }
+    Ok(found)
+}
+
+/// The edits of one file since one prompt.
+struct Turn<'a> {
+    prompt: Option<usize>,
+    last_edit: &'a Event,
+    file: &'a str,
+    edits: u32,
+}
+
+/// One entry for each file that fits: a bare name may fit several.
+async fn of_session(
+    state: &State,
+    target: &Target<'_>,
+    readable: Readable,
+    place: &Place,
+    listed: &HashSet<RowId>,
+) -> Result<Vec<Blame>> {
+    let pool = &state.pool;
+    let events = timeline::load(pool, readable.key, Detail::Edits).await?;
+    let mut by_path: BTreeMap<String, Vec<Turn>> = BTreeMap::new();
+    let mut prompt = None;
+    for (position, event) in events.iter().enumerate() {
+        prompt = event.is_prompt().then_some(position).or(prompt);
+        for file in event.changed_files().iter().filter(|_| listed.contains(&event.id)) {
+            let Some(path) = target.matches(place, file) else { continue };
+            let turns = by_path.entry(path).or_default();
+            let earlier = turns.pop_if(|turn| turn.prompt == prompt).map_or(0, |turn| turn.edits);
+            turns.push(Turn { prompt, last_edit: event, file, edits: earlier + 1 });
+        }
+    }
+    let main_events = match readable.main_session(state, target.access).await? {
+        Some(main) if !by_path.is_empty() => timeline::load(pool, main.key, Detail::Edits).await?,
+        _ => Vec::new(),
+    };
+
+    let mut blames = Vec::new();
+    for (path, mut found) in by_path {
+        let turns_omitted = keep_ends(&mut found, 0, TURNS);
+        let mut turns = Vec::new();
+        for turn in found.into_iter().rev() {
+            let briefed = turn.prompt.map_or(turn.last_edit.timestamp, |brief| events[brief].timestamp);
+            let (prompt, in_reply_to) =
+                match main_events.iter().rposition(|event| event.is_prompt() && event.timestamp <= briefed) {
+                    Some(position) => prompt_at(pool, &main_events, Some(position)).await?,
+                    None => prompt_at(pool, &events, turn.prompt).await?,
+                };
+            let edit = excerpts::change(pool, turn.last_edit, turn.file).await?;
+            turns.push(BlameTurn { prompt, in_reply_to, edit, edits: turn.edits });
+        }
+        blames.push(Blame { session: readable.session.clone(), path, turns, turns_omitted });
+    }
+    Ok(blames)
+}
+
+/// A prompt, and the end of the answer before it if it needs that.
+async fn prompt_at(
+    pool: &PgPool,
+    events: &[Event],
+    position: Option<usize>,
+) -> Result<(Option<Excerpt>, Option<Excerpt>)> {
+    let Some(position) = position else { return Ok((None, None)) };
+    let prompt = excerpts::start(pool, &events[position], PROMPT_CHARS).await?;
+    let is_short = estimate_tokens(&prompt.text) <= SHORT_PROMPT_TOKENS && !prompt.text.starts_with('/');
+    let in_reply_to = match events[..position].iter().rfind(|event| event.is_answer()) {
+        Some(answer) if is_short => Some(excerpts::ends(pool, answer, 0, PROMPT_CHARS / 2).await?),
+        _ => None,
+    };
+    Ok((Some(prompt), in_reply_to))
+}

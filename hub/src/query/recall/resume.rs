@@ -1,0 +1,79 @@
+//! The shell line that reopens a session in its harness.
+
+use jiff::{SignedDuration, Timestamp};
+use relic_proto::api::{ResumeAnswer, Session};
+use relic_proto::{Harness, shell};
+
+use super::params::OneSessionParams;
+use super::relatives::Readable;
+use crate::auth::access::Access;
+use crate::error::Result;
+use crate::query::read::Params;
+use crate::state::State;
+
+/// Claude Code's default `cleanupPeriodDays`.
+const KEPT_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
+const INSTEAD: &str = "`relic handoff` carries it into a new conversation";
+
+pub async fn resume(state: &State, access: &Access, prefix: &str, params: &Params) -> Result<ResumeAnswer> {
+    params.check(OneSessionParams::ACCEPTED)?;
+    let asked = Readable::named(state, access, prefix, params).await?;
+    let mut notes = Vec::new();
+    let main = asked.main_session(state, access).await?;
+    if main.is_some() {
+        notes.push("A subagent can't be resumed by itself, so this is the session that started it.".to_owned());
+    }
+    let session = main.unwrap_or(asked).session;
+    let viewer = access.viewer_name();
+    let command = match harness_command(&session) {
+        Ok(command) => {
+            if viewer.as_ref() != Some(&session.user) {
+                notes.push(format!("Only its owner has the transcript on disk. For anyone else, {INSTEAD}."));
+            }
+            notes.extend(clean_up_warning(&session, Timestamp::now()));
+            let change_folder = session.cwd.as_deref().and_then(change_folder);
+            if change_folder.is_none() {
+                notes.push("Its folder is unknown or can't be written safely, so change to it first.".to_owned());
+            }
+            Some(change_folder.unwrap_or_default() + &command)
+        }
+        Err(reason) => {
+            notes.push(format!("It can't be resumed: {reason}. {INSTEAD}."));
+            None
+        }
+    };
+    Ok(ResumeAnswer { session, command, notes, viewer })
+}
+
+fn harness_command(session: &Session) -> Result<String, &'static str> {
+    if session.parent.is_some() {
+        return Err("it is a subagent, and the session that started it is not available");
+    }
+    if session.prompts_only {
+        return Err("only its prompts are known, and no transcript");
+    }
+    let id = shell::quote(&session.id).ok_or("its id holds a control character")?;
+    // Quotes don't keep a leading dash from being read as a flag.
+    Ok(match (session.harness, session.id.starts_with('-')) {
+        (Harness::Claude, false) => format!("claude --resume {id}"),
+        (Harness::Claude, true) => format!("claude --resume={id}"),
+        (Harness::Codex, false) => format!("codex resume {id}"),
+        (Harness::Codex, true) => format!("codex resume -- {id}"),
+    })
+}
+
+fn change_folder(folder: &str) -> Option<String> {
+    // Even after `--`, `cd -` would go to the previous folder.
+    let start = if folder.starts_with(['-', '+']) { "./" } else { "" };
+    let word = shell::quote(&format!("{start}{folder}")).filter(|_| !folder.is_empty())?;
+    Some(format!("cd {word} && "))
+}
+
+fn clean_up_warning(session: &Session, now: Timestamp) -> Option<String> {
+    let expiry = session.ended.checked_add(KEPT_FOR).ok().filter(|_| session.harness == Harness::Claude)?;
+    let rule = "By default Claude Code deletes a transcript after 30 idle days";
+    Some(match expiry <= now {
+        true => format!("{rule}, so this one may be gone. If so, {INSTEAD}."),
+        false => format!("{rule}: this one from {}.", expiry.strftime("%Y-%m-%d")),
+    })
+}

@@ -1,0 +1,58 @@
+//! Turns a project's history into drafts for its instruction files, without a model.
+
+mod cause;
+mod notes;
+mod traps;
+
+use jiff::{SignedDuration, Timestamp};
+use relic_proto::api::SuggestAnswer;
+use relic_proto::limits::PAGE_ITEMS;
+
+use self::traps::Traps;
+use crate::auth::access::Access;
+use crate::error::{Error, Result};
+use crate::query::read::filters::Filters;
+use crate::query::read::params::accepted;
+use crate::query::read::{Params, Sql};
+use crate::query::recall::relatives::Readable;
+use crate::state::State;
+
+const MOST_SESSIONS: usize = 5000;
+
+accepted!(
+    SuggestParams = &[&[
+        ("project", "A project's name, its last path segments, or a glob."),
+        ("user", "Only this person's sessions and notes."),
+        ("sessions", "How many of the latest sessions to read, 1 to 5000. Default 300."),
+        ("stable_days", "How long a note must have stayed unchanged. Default 14."),
+        ("limit", "Traps, and notes, 1 to 200. Default 10."),
+    ]]
+);
+
+pub async fn suggest(state: &State, access: &Access, params: &Params) -> Result<SuggestAnswer> {
+    params.check(SuggestParams::ACCEPTED)?;
+    let limit = params.number("limit", 1..=PAGE_ITEMS, 10)?;
+    let most_sessions = params.number("sessions", 1..=MOST_SESSIONS, 300)?;
+    let stable_days = params.number("stable_days", 0..=3650, 14)?;
+    let filters = Filters::from_params(params)?;
+    if filters.projects.is_empty() {
+        return Err(Error::bad_request("`project` is missing: suggestions are for one project"));
+    }
+
+    let mut sql = Sql::new("SELECT s.id FROM sessions s WHERE s.ended IS NOT NULL");
+    filters.push_session_conditions(&mut sql, filters.places(access), None);
+    sql.push(format_args!(" ORDER BY s.ended DESC, s.id LIMIT {most_sessions}"));
+    let sessions: Vec<i64> = sql.build_query_scalar().fetch_all(&state.pool).await?;
+    let mut traps = Traps::default();
+    for &session in &sessions {
+        if let Some(readable) = Readable::get(state, access, session).await? {
+            traps.read(&state.pool, &readable).await?;
+        }
+    }
+
+    let stable_by = Timestamp::now() - SignedDuration::from_hours(24 * stable_days as i64);
+    let (mut traps, mut notes) = (traps.drafts(), notes::stable(&state.pool, access, params, stable_by).await?);
+    traps.truncate(limit);
+    notes.truncate(limit);
+    Ok(SuggestAnswer { traps, notes, sessions_read: sessions.len() as u32, viewer: access.viewer_name() })
+}

@@ -1,0 +1,38 @@
+//! The routes that need no token.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::{Extension, Json};
+use serde_json::{Value, json};
+use utoipa::openapi::OpenApi;
+
+use super::Shared;
+use crate::error::{Error, Result};
+use crate::follow::peers;
+use crate::store::changes;
+
+/// Whether the process is alive.
+#[utoipa::path(get, path = "/healthz", security(()), responses((status = OK)))]
+pub async fn healthz() -> Json<Value> {
+    Json(json!({"status": "ok"}))
+}
+
+/// Whether the hub can reach its database, and is not still building an index that another hub there has.
+#[utoipa::path(get, path = "/readyz", security(()), responses((status = OK), (status = SERVICE_UNAVAILABLE)))]
+pub async fn readyz(State(state): Shared) -> Result<Json<Value>> {
+    changes::head(&state.pool).await?;
+    let needed = state.log_head_at_start;
+    if state.indexing.position() < needed && peers::progress(&state).await?.iter().any(|hub| hub.searchable >= needed) {
+        return Err(Error::unavailable(
+            "this hub is still building its search index; another on the database is ready",
+        ));
+    }
+    Ok(Json(json!({"status": "ready"})))
+}
+
+/// This document.
+#[utoipa::path(get, path = "/openapi.json", security(()), responses((status = OK)))]
+pub async fn openapi(Extension(document): Extension<Arc<OpenApi>>) -> Json<Arc<OpenApi>> {
+    Json(document)
+}

@@ -1,0 +1,113 @@
+//! The HTTP skin. Every route is listed here, and the OpenAPI document is made from this list.
+
+mod audit;
+mod body;
+mod brief;
+mod dashboard;
+mod embedding;
+mod export;
+mod extract;
+mod forget;
+mod health;
+mod identity;
+mod idle;
+mod json;
+mod log_mark;
+mod mcp;
+mod memory;
+mod metrics;
+mod projects;
+mod reads;
+mod recall;
+mod respond;
+mod room;
+mod server;
+mod suggest;
+mod sync;
+mod tls;
+
+use std::sync::Arc;
+
+use axum::{Extension, Router, middleware};
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
+use utoipa::openapi::{Info, OpenApi};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+pub use self::body::Intake;
+pub use self::extract::Id;
+pub use self::server::serve;
+pub use self::tls::Tls;
+use crate::state::State;
+
+type Shared = axum::extract::State<Arc<State>>;
+
+fn router(state: Arc<State>) -> Router {
+    let (router, document) = OpenApiRouter::new()
+        .routes(routes!(reads::search))
+        .routes(routes!(dashboard::facets))
+        .routes(routes!(reads::row))
+        .routes(routes!(reads::sessions))
+        .routes(routes!(reads::session))
+        .routes(routes!(reads::tree))
+        .routes(routes!(reads::tail))
+        .routes(routes!(recall::recap))
+        .routes(routes!(recall::handoff))
+        .routes(routes!(recall::resume))
+        .routes(routes!(recall::blame))
+        .routes(routes!(recall::fix))
+        .routes(routes!(memory::files))
+        .routes(routes!(memory::file))
+        .routes(routes!(memory::versions))
+        .routes(routes!(memory::diff))
+        .routes(routes!(reads::usage))
+        .routes(routes!(dashboard::tools))
+        .routes(routes!(reads::status))
+        .routes(routes!(brief::brief))
+        .routes(routes!(mcp::mcp))
+        .routes(routes!(identity::create_token, identity::list_tokens))
+        .routes(routes!(identity::revoke_token))
+        .routes(routes!(identity::invite))
+        .routes(routes!(identity::join))
+        .routes(routes!(dashboard::sign_in_link))
+        .routes(routes!(suggest::suggest))
+        .routes(routes!(projects::list))
+        .routes(routes!(projects::share))
+        .routes(routes!(projects::merge))
+        .routes(routes!(forget::forget))
+        .routes(routes!(forget::redact))
+        .routes(routes!(embedding::switch))
+        .routes(routes!(audit::list))
+        .routes(routes!(export::export))
+        .routes(routes!(sync::hello))
+        .routes(routes!(projects::off_list))
+        .routes(routes!(projects::withhold))
+        .routes(routes!(sync::cursors))
+        .routes(routes!(sync::batch))
+        .routes(routes!(sync::memory))
+        .routes(routes!(sync::report))
+        .routes(routes!(sync::wait))
+        .routes(routes!(metrics::metrics))
+        .routes(routes!(health::healthz))
+        .routes(routes!(health::readyz))
+        .routes(routes!(health::openapi))
+        .split_for_parts();
+    let for_tools = mcp::Routes(router.clone().with_state(state.clone()));
+    router
+        .merge(crate::web::ui::router(state.clone()))
+        .fallback(respond::no_such_route)
+        .method_not_allowed_fallback(respond::wrong_method)
+        .layer(Extension(for_tools))
+        .layer(Extension(Arc::new(completed(document))))
+        .layer(middleware::from_fn_with_state(state.clone(), log_mark::check))
+        .layer(middleware::from_fn_with_state(state.clone(), respond::observe))
+        .with_state(state)
+}
+
+fn completed(mut document: OpenApi) -> OpenApi {
+    document.info = Info::new("relic", env!("CARGO_PKG_VERSION"));
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("token", bearer);
+    document.security = Some(vec![SecurityRequirement::new("token", Vec::<String>::new())]);
+    document
+}

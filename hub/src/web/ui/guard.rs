@@ -1,0 +1,121 @@
+//! What every page passes through: who is looking, whether a change is theirs, and the frame around the answer.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{FromRequestParts, Request};
+use axum::http::request::Parts;
+use axum::http::{Method, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::Response;
+use jiff::tz::TimeZone;
+use maud::{Markup, html};
+
+use super::{Page, browser, frame, sign_in};
+use crate::auth::access::Access;
+use crate::auth::identity::{Caller, sign_ins};
+use crate::error::{Error, Result};
+use crate::query::read::Params;
+use crate::state::State;
+
+const PROOF_FIELD: &str = "csrf";
+
+#[derive(Clone)]
+pub struct Viewer(Arc<Visit>);
+
+pub struct Visit {
+    pub state: Arc<State>,
+    pub caller: Caller,
+    pub access: Access,
+    pub zone: TimeZone,
+    /// The fields of a POST.
+    pub form: Params,
+    /// Shows that a form came from a page of this browser. Unset when no cookie signed the viewer in.
+    proof: Option<blake3::Hash>,
+}
+
+impl Deref for Viewer {
+    type Target = Visit;
+
+    fn deref(&self) -> &Visit {
+        &self.0
+    }
+}
+
+impl Viewer {
+    async fn of(state: Arc<State>, request: &mut Parts, body: Body) -> Result<Self> {
+        let secret = browser::secret(&request.headers).filter(|_| !request.headers.contains_key(header::AUTHORIZATION));
+        let mut proof = secret.map(|secret| blake3::derive_key("relic form proof", secret.as_bytes()).into());
+        let signed_in = match secret {
+            Some(secret) => sign_ins::browser(&state, secret).await?,
+            None => None,
+        };
+        let caller = match signed_in {
+            Some(caller) => caller,
+            None => {
+                proof = None;
+                Caller::from_request_parts(request, &state).await?
+            }
+        };
+        let access = Access::of(&state, &caller).await?;
+
+        let mut form = Params::default();
+        if ![Method::GET, Method::HEAD].contains(&request.method) {
+            caller.token_user()?;
+            form = browser::form(&request.headers, body).await?;
+            // Hashes compare in constant time.
+            if proof.is_some() && form.one(PROOF_FIELD)?.and_then(|sent| blake3::Hash::from_hex(sent).ok()) != proof {
+                return Err(Error::forbidden("this form is out of date, so nothing was changed; reload its page"));
+            }
+        }
+        let zone = browser::zone(&request.headers).unwrap_or(TimeZone::UTC);
+        Ok(Self(Arc::new(Visit { state, caller, access, zone, form: form.without(&[PROOF_FIELD]), proof })))
+    }
+
+    /// Goes into every form that posts.
+    pub fn proof(&self) -> Markup {
+        html! { @if let Some(proof) = &self.proof { input type="hidden" name=(PROOF_FIELD) value=(proof); } }
+    }
+
+    pub fn is_signed_in(&self) -> bool {
+        self.proof.is_some()
+    }
+
+    /// `params`, with dates read in the viewer's time zone unless they name one.
+    pub fn zoned(&self, params: Params) -> Params {
+        match self.zone.iana_name().filter(|_| params.all("tz").next().is_none()) {
+            Some(zone) => params.with("tz", zone),
+            None => params,
+        }
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Viewer {
+    type Rejection = Error;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self> {
+        request.extensions.get().cloned().ok_or_else(|| Error::internal("a page lies outside the guard"))
+    }
+}
+
+pub async fn guard(state: axum::extract::State<Arc<State>>, request: Request, next: Next) -> Response {
+    let (mut request, body) = request.into_parts();
+    let headers = request.headers.clone();
+    let target = request.uri.path_and_query().filter(|_| request.method == Method::GET).map(ToString::to_string);
+    let explain = |error: &Error| match error.status {
+        StatusCode::UNAUTHORIZED => sign_in::form(target.as_deref().unwrap_or("/"), None),
+        _ => Page::of_error(error),
+    };
+    let viewer = match Viewer::of(state.0, &mut request, body).await {
+        Ok(viewer) => viewer,
+        Err(error) => return frame::around(explain(&error), None, &headers),
+    };
+    request.extensions.insert(viewer.clone());
+    let mut response = next.run(Request::from_parts(request, Body::empty())).await;
+    let error = response.extensions_mut().remove::<Error>();
+    match response.extensions_mut().remove::<Page>().or_else(|| error.as_ref().map(explain)) {
+        Some(page) => frame::around(page, Some(&viewer), &headers),
+        None => response,
+    }
+}

@@ -1,0 +1,89 @@
+//! The files, by project.
+
+use maud::{Markup, html};
+use relic_proto::api::MemoryFile;
+
+use super::{PATH, scope_name, state_badge, url};
+use crate::error::Result;
+use crate::query::memory;
+use crate::query::read::Params;
+use crate::web::ui::{Page, Section, Viewer, parts, urls};
+
+pub async fn page(viewer: Viewer, params: Params) -> Result<Page> {
+    let answer = memory::list(&viewer.state, &viewer.access, &viewer.zoned(params.clone())).await?;
+    let first_page = params.without(&["cursor"]);
+    let by_project = answer.files.chunk_by(|left, right| (&left.user, &left.project) == (&right.user, &right.project));
+    let main = html! {
+        h1 { "Memory" }
+        (form(&viewer, &params))
+        @if answer.files.is_empty() {
+            section.card {
+                @if params.pairs().next().is_some() {
+                    div.empty { h2 { "No such files" } p { "No memory file fits these filters." } a.button href=(PATH) { "Show all files" } }
+                } @else {
+                    (parts::empty("No memory files yet", "`relic push` collects `CLAUDE.md`, `AGENTS.md`, rules and auto memory from a machine. They will appear here"))
+                }
+            }
+        }
+        @for files in by_project { (project(&viewer, files)) }
+        nav.pages aria-label="Pages" {
+            @if params.all("cursor").next().is_some() { a.button href=(urls::with_params(PATH, &first_page)) { "First page" } }
+            @if let Some(cursor) = answer.next_cursor {
+                a.button rel="next" href=(urls::with_params(PATH, &first_page.with("cursor", cursor))) { "More files" }
+            }
+        }
+    };
+    Ok(Page::new(Section::Memory, "Memory", main))
+}
+
+fn form(viewer: &Viewer, params: &Params) -> Markup {
+    let places = || viewer.access.readable();
+    let projects = places().filter(|place| place.has_project()).map(|place| place.project.as_str());
+    html! {
+        form.toolbar action=(PATH) aria-label="Filters" data-submit-on-change {
+            (parts::filter("Project", "project", projects.collect(), params))
+            (parts::filter("Person", "user", places().map(|place| place.user.as_str()).collect(), params))
+            @for (name, label) in [("differs", "Only where machines differ"), ("deleted", "With deleted files")] {
+                label.check { input type="checkbox" name=(name) value="true" checked[params.all(name).any(|it| it == "true")]; (label) }
+            }
+            noscript { button { "Apply" } }
+        }
+    }
+}
+
+/// `files` share their owner and project.
+fn project(viewer: &Viewer, files: &[MemoryFile]) -> Markup {
+    let MemoryFile { project, user, .. } = &files[0];
+    html! {
+        section.card {
+            header {
+                h2 { @if let Some(project) = project { (parts::project(project)) } @else { "For every project" } }
+                span.muted { (parts::name(user)) " · " (parts::counted(files.len() as u64, "file")) }
+            }
+            ul.list { @for file in files { (item(viewer, file)) } }
+        }
+    }
+}
+
+fn item(viewer: &Viewer, file: &MemoryFile) -> Markup {
+    let latest = file.current.as_ref().unwrap_or(&file.copies[0].latest);
+    let mut machines: Vec<&str> = file.present_copies().map(|copy| copy.machine.as_str()).collect();
+    machines.sort_unstable();
+    machines.dedup();
+    html! {
+        li.memory-file {
+            a.title href=(url(file.id)) title=(file.path) { (parts::name(&file.path)) }
+            span.when { (parts::time(viewer, latest.modified)) }
+            p.facts {
+                (parts::harness(file.harness))
+                span { (scope_name(file.scope)) }
+                @if !machines.is_empty() {
+                    span { (parts::counted(latest.lines, "line")) }
+                    span { "on " (parts::name(&machines.join(", "))) }
+                }
+                @if !file.missing_on.is_empty() { span { "missing on " (parts::name(&file.missing_on.join(", "))) } }
+            }
+            (state_badge(file))
+        }
+    }
+}

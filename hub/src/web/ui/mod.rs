@@ -1,0 +1,56 @@
+//! The dashboard: pages rendered on the server, from the functions that the API uses.
+//!
+//! A handler takes a [`Viewer`] and returns a [`Page`] or an error. [`guard`] signs the viewer in, checks every change
+//! against forgery, and puts either in the frame.
+
+mod assets;
+mod browser;
+mod chart;
+mod diff;
+mod frame;
+mod guard;
+mod markdown;
+mod memory;
+mod overview;
+mod parts;
+mod search;
+mod session;
+mod sessions;
+mod settings;
+mod sign_in;
+mod urls;
+mod usage;
+
+use std::sync::Arc;
+
+use axum::routing::{get, post};
+use axum::{Router, middleware};
+
+use self::frame::{Page, Section};
+use self::guard::Viewer;
+use crate::auth::identity::sign_ins::SIGN_IN_PATH;
+use crate::error::Error;
+use crate::state::State;
+
+pub fn router(state: Arc<State>) -> Router<Arc<State>> {
+    Router::new()
+        .route("/", get(overview::page))
+        .route("/ui", get(overview::page))
+        .route("/ui/live", get(overview::live))
+        .route("/ui/search", get(search::page))
+        .route("/ui/sessions", get(sessions::page))
+        .route("/ui/sessions/{id}", get(session::page))
+        .route("/ui/sessions/{id}/recap", get(session::recap_page))
+        .route("/ui/usage", get(usage::page))
+        .route("/ui/usage/csv", get(usage::csv))
+        .route("/ui/memory", get(memory::page))
+        .route("/ui/memory/{id}", get(memory::content))
+        .route("/ui/memory/{id}/diff", get(memory::difference))
+        .merge(settings::routes())
+        .route("/ui/sign-out", post(sign_in::sign_out))
+        .route("/ui/{*rest}", get(async || Error::not_found("the dashboard has no such page")))
+        .layer(middleware::from_fn_with_state(state, guard::guard))
+        .route(SIGN_IN_PATH, get(sign_in::page).post(sign_in::submit))
+        .route("/ui/assets/{id}", get(assets::asset))
+        .layer(middleware::map_response(browser::restrict))
+}

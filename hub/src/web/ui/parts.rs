@@ -1,0 +1,182 @@
+//! Pieces that several pages share.
+
+use jiff::Timestamp;
+use maud::{Markup, html};
+use relic_proto::api::{Session, Usage};
+pub use relic_proto::numbers::{count, counted};
+use relic_proto::{Harness, Kind};
+
+use super::{Viewer, urls};
+use crate::query::read::Params;
+
+/// `950`, `1.2k`, `34M`
+pub fn compact(number: f64) -> String {
+    let units = [(1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")];
+    let (size, unit) = units.into_iter().find(|&(size, _)| number >= 0.9995 * size).unwrap_or((1.0, ""));
+    let digits = if number / size < 100.0 { format!("{:.1}", number / size) } else { format!("{:.0}", number / size) };
+    format!("{}{unit}", digits.strip_suffix(".0").unwrap_or(&digits))
+}
+
+pub fn tokens(usage: &Usage) -> u64 {
+    usage.input + usage.output + usage.cache_read + usage.cache_write
+}
+
+pub fn percent(share: Option<f64>) -> String {
+    share.map_or("–".to_owned(), |share| format!("{:.1}%", share * 100.0))
+}
+
+/// Its age within a week, and its date after that.
+pub fn time(viewer: &Viewer, time: Timestamp) -> Markup {
+    let local = time.to_zoned(viewer.zone.clone());
+    let text = match Timestamp::now().as_second() - time.as_second() {
+        -60..60 => "just now".to_owned(),
+        seconds @ 60..3600 => format!("{} min ago", seconds / 60),
+        seconds @ 3600..86_400 => format!("{} ago", counted((seconds / 3600).cast_unsigned(), "hour")),
+        seconds @ 86_400..604_800 => format!("{} ago", counted((seconds / 86_400).cast_unsigned(), "day")),
+        _ => local.strftime("%-d %b %Y").to_string(),
+    };
+    html! { time datetime=(time) title=(local.strftime("%-d %b %Y, %H:%M %Z")) { (text) } }
+}
+
+/// For a `lang` attribute, which picks the font, the shapes of Han characters, and where lines break.
+pub fn language(text: &str) -> Option<&'static str> {
+    let mut has_han = false;
+    for character in text.chars().take(2000) {
+        match character {
+            '\u{e01}'..='\u{e5b}' => return Some("th"),
+            '\u{3041}'..='\u{30ff}' => return Some("ja"),
+            '\u{ac00}'..='\u{d7a3}' => return Some("ko"),
+            '\u{4e00}'..='\u{9fff}' => has_han = true,
+            _ => {}
+        }
+    }
+    has_han.then_some("zh")
+}
+
+/// A name or title that a user chose, which can't turn the text around it.
+pub fn name(text: &str) -> Markup {
+    html! { bdi lang=[language(text)] { (text) } }
+}
+
+/// A remote without its host, which the tooltip has.
+pub fn project(project: &str) -> Markup {
+    let short = project.split_once('/').filter(|(host, rest)| host.contains('.') && !rest.is_empty());
+    html! { span title=(project) { (name(short.map_or(project, |(_, rest)| rest))) } }
+}
+
+pub fn harness_name(harness: Harness) -> &'static str {
+    match harness {
+        Harness::Claude => "Claude Code",
+        Harness::Codex => "Codex",
+    }
+}
+
+pub fn harness(harness: Harness) -> Markup {
+    html! { span.harness.(harness.as_str()) { (harness_name(harness)) } }
+}
+
+/// One of the hub's messages, as a sentence with its `code` marked.
+pub fn sentence(message: &str) -> Markup {
+    let mut characters = message.trim_end_matches('.').chars();
+    let text: String = characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect();
+    html! {
+        @for (number, piece) in text.split('`').enumerate() {
+            @if number % 2 == 1 { code { (piece) } } @else { (piece) }
+        }
+        "."
+    }
+}
+
+pub fn problem(message: &str) -> Markup {
+    html! { p.notice.bad role="alert" { (sentence(message)) } }
+}
+
+pub fn notice(message: &str) -> Markup {
+    html! { p.notice role="status" { (sentence(message)) } }
+}
+
+/// Says why there is nothing, and what to do next.
+pub fn empty(title: &str, next_step: &str) -> Markup {
+    html! { div.empty { h2 { (title) } p { (sentence(next_step)) } } }
+}
+
+pub fn figure(label: &str, value: &str, note: &str) -> Markup {
+    html! { div.figure { dt { (label) } dd { strong { (value) } span { (note) } } } }
+}
+
+/// A line to copy, with a button for it.
+pub fn copyable(label: &str, line: &str) -> Markup {
+    html! { div.copyable { code { (line) } button type="button" data-copy=(line) aria-label={ "Copy " (label) } { "Copy" } } }
+}
+
+/// A menu of values with their texts.
+pub fn choice(label: &str, name: &str, options: &[(&str, &str)], params: &Params) -> Markup {
+    let chosen = params.all(name).next().unwrap_or_default();
+    html! {
+        label.field {
+            (label)
+            select name=(name) { @for &(value, text) in options { option value=(value) selected[value == chosen] { (text) } } }
+        }
+    }
+}
+
+/// A value such as `7d`, which a date field would drop, gets a text field.
+pub fn date_range(params: &Params) -> Markup {
+    html! {
+        @for (label, name) in [("From", "since"), ("To", "until")] {
+            @let value = params.all(name).next();
+            @let is_date = value.is_none_or(|value| value.len() == 10 && value.parse::<jiff::civil::Date>().is_ok());
+            label.field { (label) input type=(if is_date { "date" } else { "text" }) name=(name) value=[value]; }
+        }
+    }
+}
+
+/// A menu of `values` for the filter `name`.
+pub fn filter<'a>(label: &str, name: &'a str, mut values: Vec<&'a str>, params: &'a Params) -> Markup {
+    values.extend(params.all(name).next());
+    values.sort_unstable();
+    values.dedup();
+    let options: Vec<_> = [("", "All")].into_iter().chain(values.into_iter().map(|value| (value, value))).collect();
+    choice(label, name, &options, params)
+}
+
+pub fn session_title(session: &Session) -> Markup {
+    name(session.title.as_deref().unwrap_or("Untitled session"))
+}
+
+pub fn session_list(viewer: &Viewer, sessions: &[Session]) -> Markup {
+    html! {
+        ol.list {
+            @for session in sessions {
+                li.session-item data-key={ (session.id) " " (session.ended) } {
+                    a.title href=(urls::session(session)) { (session_title(session)) }
+                    span.when { (time(viewer, session.ended)) }
+                    p.facts {
+                        (harness(session.harness))
+                        (project(&session.project))
+                        span { (name(&session.user)) " on " (name(&session.machine)) }
+                        span { (counted(session.rows.get(&Kind::Text).copied().unwrap_or(0), "message")) }
+                        @if session.parent.is_some() { span { "subagent" } }
+                    }
+                    span.cost { @if session.usage.replies > 0 { (session.usage.cost_text()) } }
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_short() {
+        assert_eq!([0, 999, 1000, 1_234_567].map(count), ["0", "999", "1,000", "1,234,567"]);
+        assert_eq!([0.0, 950.0, 1240.0, 999_900.0, 34e6].map(compact), ["0", "950", "1.2k", "1M", "34M"]);
+    }
+
+    #[test]
+    fn a_message_stays_text() {
+        assert_eq!(sentence("no `<b>` here").into_string(), "No <code>&lt;b&gt;</code> here.");
+    }
+}

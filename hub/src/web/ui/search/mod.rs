@@ -1,0 +1,122 @@
+//! The search page. It is one form, so its URL holds its whole state; the script only spares it the reloads.
+
+mod facets;
+mod hits;
+
+use maud::{Markup, html};
+use relic_proto::api::{FacetsAnswer, Mode, SearchAnswer};
+
+use super::{Page, Section, Viewer, parts, urls};
+use crate::error::Result;
+use crate::query::read::facets::FACETS;
+use crate::query::read::{self, Params};
+
+const PATH: &str = "/ui/search";
+const HITS_A_PAGE: &str = "20";
+/// The parameters that shape the list of hits, and not the set of matches.
+const LISTING: [&str; 5] = ["mode", "sort", "group", "cursor", "limit"];
+const MODES: [(&str, &str); 4] =
+    [("", "Automatic"), ("keyword", "Words"), ("hybrid", "Words and meaning"), ("semantic", "Meaning")];
+const ORDERS: [(&str, &str); 2] = [("", "Best match"), ("newest", "Newest")];
+
+pub async fn page(viewer: Viewer, params: Params) -> Page {
+    let query = params.all("q").next().filter(|query| !query.trim().is_empty());
+    let outcome = ask(&viewer, &params, query.is_some()).await;
+    let (answer, counts) = match &outcome {
+        Ok((answer, counts)) => (answer.as_ref(), Some(counts)),
+        Err(_) => (None, None),
+    };
+    let main = html! {
+        h1.unseen { "Search" }
+        form #search .search role="search" action=(PATH) {
+            div.query {
+                input type="search" name="q" value=[query] autofocus[query.is_none()] autocomplete="off" spellcheck="false"
+                    placeholder="Search prompts, answers, commands and errors" aria-label="Search sessions" aria-keyshortcuts="/";
+                button.primary { "Search" }
+            }
+            div.toolbar {
+                (parts::choice("Match", "mode", &MODES, &params))
+                (parts::choice("Order", "sort", &ORDERS, &params))
+                (parts::date_range(&params))
+                label.check { input type="checkbox" name="group" value="session" checked[params.all("group").next().is_some()]; "Group by session" }
+            }
+            (facets::render(counts, &params))
+            section #results data-swap aria-label="Results" {
+                (other_filters(&params))
+                @match (&outcome, answer.zip(counts)) {
+                    (Err(error), _) => (parts::problem(&error.message)),
+                    (_, Some((answer, counts))) => (results(&viewer, &params, answer, counts)),
+                    _ => (tips()),
+                }
+            }
+        }
+    };
+    let page = Page::new(Section::Search, query.unwrap_or("Search"), main);
+    match outcome {
+        Ok(_) => page,
+        Err(error) => page.with_status(error.status),
+    }
+}
+
+async fn ask(viewer: &Viewer, params: &Params, has_query: bool) -> Result<(Option<SearchAnswer>, FacetsAnswer)> {
+    let params = viewer.zoned(params.clone());
+    let listing = params.without(&["limit"]).with("limit", HITS_A_PAGE);
+    let answer = if has_query { Some(read::search(&viewer.state, &viewer.access, &listing).await?) } else { None };
+    Ok((answer, read::facets::facets(&viewer.state, &viewer.access, &params.without(&LISTING)).await?))
+}
+
+/// Filters that came in the URL and have no control of their own.
+fn other_filters(params: &Params) -> Markup {
+    let others = params.without(&FACETS).without(&LISTING).without(&["q", "since", "until"]);
+    html! {
+        @for (name, value) in others.pairs() {
+            label.chip { input type="checkbox" name=(name) value=(value) checked; (name) ": " (parts::name(value)) }
+        }
+    }
+}
+
+fn results(viewer: &Viewer, params: &Params, answer: &SearchAnswer, counts: &FacetsAnswer) -> Markup {
+    let first_page = params.without(&["cursor"]);
+    let how = match answer.mode {
+        Mode::Keyword => format!("Found by words in {}", parts::counted(counts.rows, "row")),
+        Mode::Hybrid => "Found by words and meaning".to_owned(),
+        Mode::Semantic => "Found by meaning".to_owned(),
+    };
+    html! {
+        @if let Some(notice) = &answer.notice { (parts::notice(notice)) }
+        @if answer.hits.is_empty() {
+            div data-summary="Nothing found" {
+                (parts::empty("Nothing found", "try fewer words, clear a filter, or match by meaning. Teammates' projects show only once they share them"))
+            }
+        } @else {
+            p.summary data-summary=(how) { (how) " · " (answer.took_ms.ceil()) " ms" }
+            (hits::render(viewer, &answer.hits, &first_page))
+        }
+        nav.pages aria-label="Pages" {
+            @if params.all("cursor").next().is_some() { a.button href=(urls::with_params(PATH, &first_page)) { "First page" } }
+            @if let Some(cursor) = &answer.next_cursor {
+                a.button rel="next" href=(urls::with_params(PATH, &first_page.clone().with("cursor", cursor))) { "Next page" }
+            }
+        }
+    }
+}
+
+fn tips() -> Markup {
+    let examples = [
+        ("connection pool timeout", "Any words, in any language, or a pasted error"),
+        ("\"rate limit\"", "An exact phrase"),
+        ("migration not:test", "Leave a word out"),
+        ("tool:Bash since:7d deploy", "Filters, typed in"),
+    ];
+    html! {
+        div.card.tips {
+            dl {
+                @for (example, meaning) in examples {
+                    dt { a href=(urls::with(PATH, &[("q", example)])) { code { (example) } } }
+                    dd { (meaning) }
+                }
+            }
+            p.footnote { kbd { "/" } " to search, " kbd { "↓" } " " kbd { "↑" } " to choose a hit, " kbd { "Enter" } " to open it." }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! What every row has: its text, cut where it is long, and a link to itself.
+
+use maud::{Markup, html};
+use relic_proto::api::Row;
+
+use super::{View, row_url};
+use crate::query::read::window::TEXT_CHARS;
+use crate::web::ui::{diff, markdown, parts, urls};
+
+/// A diff makes an element of every line.
+const MOST_DIFF_BYTES: usize = 256 << 10;
+
+#[derive(Clone, Copy)]
+pub enum Format {
+    Markdown,
+    Code,
+    Diff,
+}
+
+pub fn is_long(row: &Row) -> bool {
+    row.text.chars().nth(TEXT_CHARS).is_some()
+}
+
+/// A row's own link shows all of it.
+pub fn body(view: &View, row: &Row, format: Format) -> Markup {
+    let is_cut = !view.is_target(row) && is_long(row);
+    let id = format!("text-{}", row.head.id);
+    let text = row.text.trim_start_matches('\n').trim_end();
+    html! {
+        div.text id=(id) {
+            @match format {
+                _ if text.is_empty() => p.remark { "Empty" },
+                Format::Markdown => (markdown::render_with_line_breaks(text)),
+                Format::Diff if text.len() <= MOST_DIFF_BYTES => (diff::render(text)),
+                Format::Code | Format::Diff => pre lang=[parts::language(text)] { (text) },
+            }
+            @if is_cut {
+                p.remark { a href=(row_url(&view.session, row.head.id)) data-whole=(id) { "Show all of this text" } }
+            } @else if row.head.truncated {
+                p.remark { "Only part of this text was kept." }
+            }
+        }
+    }
+}
+
+/// The element that a row's link leads to.
+pub fn anchored(view: &View, row: &Row, class: &str, content: &Markup) -> Markup {
+    let is_target = view.is_target(row);
+    html! {
+        div.row.(class).target[is_target] id=(urls::anchor(row.head.id)) aria-current=[is_target.then_some("location")] {
+            (content)
+            a.permalink href=(row_url(&view.session, row.head.id)) aria-label="Link to this row" title=(view.clock(row)) { "#" }
+        }
+    }
+}
+
+impl View {
+    pub fn is_target(&self, row: &Row) -> bool {
+        self.target == Some(row.head.id)
+    }
+
+    pub fn clock(&self, row: &Row) -> String {
+        row.head.timestamp.to_zoned(self.viewer.zone.clone()).strftime("%-d %b %Y, %H:%M").to_string()
+    }
+}

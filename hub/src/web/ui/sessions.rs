@@ -1,0 +1,43 @@
+//! The list of sessions.
+
+use maud::html;
+
+use super::{Page, Section, Viewer, parts, urls};
+use crate::error::Result;
+use crate::query::read::{self, Params};
+
+const PATH: &str = "/ui/sessions";
+
+pub async fn page(viewer: Viewer, params: Params) -> Result<Page> {
+    let asked = match params.all("subagents").next() {
+        Some(_) => params.clone(),
+        None => params.clone().with("subagents", "false"),
+    };
+    let answer = read::sessions(&viewer.state, &viewer.access, &viewer.zoned(asked)).await?;
+    let first_page = params.without(&["cursor"]);
+    let projects = crate::auth::sharing::projects(&viewer.state, &viewer.access, &Params::default()).await?.projects;
+    let machines = projects.iter().flat_map(|entry| &entry.machines).map(String::as_str).collect();
+    let main = html! {
+        h1 { "Sessions" }
+        form.toolbar action=(PATH) data-submit-on-change {
+            (parts::filter("Project", "project", projects.iter().map(|entry| entry.site.project.as_str()).collect(), &params))
+            (parts::filter("Person", "user", projects.iter().map(|entry| entry.user.as_str()).collect(), &params))
+            (parts::filter("Machine", "machine", machines, &params))
+            (parts::date_range(&params))
+            noscript { button { "Apply" } }
+        }
+        section.card aria-label="Sessions" {
+            @if answer.sessions.is_empty() {
+                (parts::empty("No sessions here", "widen the filters, or run `relic push` on a machine with transcripts"))
+            }
+            (parts::session_list(&viewer, &answer.sessions))
+        }
+        nav.pages aria-label="Pages" {
+            @if params.all("cursor").next().is_some() { a.button href=(urls::with_params(PATH, &first_page)) { "Newest" } }
+            @if let Some(cursor) = answer.next_cursor {
+                a.button rel="next" href=(urls::with_params(PATH, &first_page.with("cursor", cursor))) { "Older" }
+            }
+        }
+    };
+    Ok(Page::new(Section::Sessions, "Sessions", main))
+}

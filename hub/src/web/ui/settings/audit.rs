@@ -1,0 +1,84 @@
+//! The audit log, for admins.
+
+use jiff::Timestamp;
+use maud::{Markup, html};
+use relic_proto::api::AuditEntry;
+use serde_json::Value;
+
+use super::AUDIT;
+use crate::auth::audit;
+use crate::auth::identity::Scope;
+use crate::error::Result;
+use crate::query::read::Params;
+use crate::web::ui::{Page, Viewer, parts, urls};
+
+pub async fn page(viewer: Viewer, params: Params) -> Result<Page> {
+    if let Some(refusal) = AUDIT.refusal(&viewer, Scope::Admin) {
+        return Ok(refusal);
+    }
+    let answer = audit::list(&viewer.state.pool, &viewer.caller, &params).await?;
+    let newest = params.without(&["cursor"]);
+    let content = html! {
+        section.card aria-labelledby="audit" {
+            header { h2 #audit { "Audit log" } span.muted { "It names only projects that are shared with the team" } }
+            @if answer.entries.is_empty() {
+                (parts::empty("No entries", "changes to sharing and tokens, deletions and exports will appear here"))
+            }
+            ol.list { @for entry in &answer.entries { (item(&viewer, entry)) } }
+        }
+        nav.pages aria-label="Pages" {
+            @if params.all("cursor").next().is_some() { a.button href=(urls::with_params(AUDIT.path, &newest)) { "Newest" } }
+            @if let Some(cursor) = answer.next_cursor {
+                a.button rel="next" href=(urls::with_params(AUDIT.path, &newest.with("cursor", cursor))) { "Older" }
+            }
+        }
+    };
+    Ok(AUDIT.page(&viewer, &content))
+}
+
+fn item(viewer: &Viewer, entry: &AuditEntry) -> Markup {
+    let details = entry.detail.as_object().into_iter().flatten().map(|(name, value)| (name, text(viewer, value)));
+    html! {
+        li.entry {
+            p { strong { (parts::name(entry.user.as_deref().unwrap_or("The hub"))) } " " (deed(&entry.action)) }
+            time.when datetime=(entry.time) title=(entry.time) { (local(viewer, entry.time)) }
+            p.facts {
+                @for (name, value) in details.filter(|(_, value)| !value.is_empty()) {
+                    span { (name.replace('_', " ")) " " (parts::name(&value)) }
+                }
+                @if let Some(token) = &entry.token { span { "with token " (parts::name(token)) } }
+            }
+        }
+    }
+}
+
+fn deed(action: &str) -> &str {
+    match action {
+        "token.create" => "made a token",
+        "token.revoke" => "revoked a token",
+        "invite" => "made an invitation",
+        "join" => "joined with a machine",
+        "share" => "changed sharing",
+        "share.folders" => "changed the folders that a machine keeps off",
+        "project.merge" => "merged projects",
+        "forget" => "forgot data",
+        "redact" => "redacted stored rows",
+        "export" => "exported the hub",
+        "import" => "imported an export",
+        "embed_switch" => "switched the embedding model",
+        other => other,
+    }
+}
+
+fn local(viewer: &Viewer, time: Timestamp) -> String {
+    time.to_zoned(viewer.zone.clone()).strftime("%-d %b %Y, %H:%M").to_string()
+}
+
+fn text(viewer: &Viewer, value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.parse().map_or_else(|_| text.clone(), |time| local(viewer, time)),
+        Value::Array(items) => items.iter().map(|item| text(viewer, item)).collect::<Vec<_>>().join(", "),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,184 @@
+//! Tokens, cost, cache hits and tools: the page, and its tables as CSV.
+
+mod charts;
+mod period;
+mod tables;
+
+use axum::http::header;
+use axum::response::IntoResponse;
+use jiff::Timestamp;
+use jiff::civil::Date;
+use maud::{Markup, html};
+use relic_proto::Harness;
+use relic_proto::api::{ToolsAnswer, Usage, UsageAnswer, UsageBy, UsageGroup};
+
+use self::period::{ALL_TIME, DEFAULT, PRESETS, Preset, Timeline};
+use self::tables::Tables;
+use super::parts::{self, compact, count};
+use super::{Page, Section, Viewer, urls};
+use crate::error::Result;
+use crate::query::read::tools::UNFIT_FILTERS;
+use crate::query::read::{self, Params, UNKNOWN_MODEL};
+
+const PATH: &str = "/ui/usage";
+const CSV_PATH: &str = "/ui/usage/csv";
+/// Stands beside the values of [`UsageBy`].
+const TOOLS: &str = "tool";
+/// What the form has a field for.
+const FIELDS: [&str; 7] = ["project", "user", "machine", "model", "harness", "since", "until"];
+
+pub async fn page(viewer: Viewer, params: Params) -> Result<Page> {
+    let today = viewer.zone.to_datetime(Timestamp::now()).date();
+    let mut preset = Preset::of(&params)?;
+    let mut filters = filters_of(&viewer, &params, preset, today);
+    let mut days = usage(&viewer, &filters, UsageBy::Day).await?;
+    let is_idle = days.groups.is_empty() && preset == Some(DEFAULT) && params.one("period")?.is_none();
+    if is_idle {
+        preset = Some(ALL_TIME);
+        filters = filters_of(&viewer, &params, preset, today);
+        days = usage(&viewer, &filters, UsageBy::Day).await?;
+    }
+    // The tools are counted on another thread, so they go first.
+    let (tools, models, projects, people) = tokio::try_join!(
+        tools(&viewer, &filters),
+        usage(&viewer, &filters, UsageBy::Model),
+        usage(&viewer, &filters, UsageBy::Project),
+        usage(&viewer, &filters, UsageBy::User),
+    )?;
+    let (tools, models, projects, people) = (tools.tools, models.groups, projects.groups, people.groups);
+    let all_models = match filters.all("model").next() {
+        Some(_) => usage(&viewer, &filters.without(&["model"]), UsageBy::Model).await?.groups,
+        None => models.clone(),
+    };
+
+    let bounds = preset.and_then(|preset| preset.first_day(today)).map_or(Vec::new(), |first| vec![first, today]);
+    let timeline = Timeline::of(&days.groups, &bounds);
+    let (total, noun) = (&days.total, timeline.step.noun());
+    let tables = Tables { params: &params, filters: &filters };
+    let main = html! {
+        div.heading { h1 { "Usage" } (presets(&params, preset)) }
+        (form(&viewer, &params, &all_models))
+        @if days.groups.is_empty() {
+            section.card { (nothing(&params, preset)) }
+        } @else {
+            @if is_idle { (parts::notice(&format!("nothing was used in the last {}, so this is all time", DEFAULT.label))) }
+            (figures(total))
+            section.card aria-labelledby="tokens" {
+                header { h2 #tokens { "Tokens" } span.muted { "By " (noun) } (tables.csv_link("day", "day")) }
+                (charts::tokens(&timeline, today))
+                details.as-table { summary { "Table by " (noun) } (tables::timeline(&timeline, today)) }
+            }
+            div.halves { (charts::cost(&timeline, today, total)) (charts::cache(&timeline, today)) }
+            (tables.groups(UsageBy::Model, "Model", &models))
+            (tables.groups(UsageBy::Project, "Project", &projects))
+            (tables.groups(UsageBy::User, "Person", &people))
+        }
+        @if !days.groups.is_empty() || (!tools.is_empty() && filters.all("model").next().is_none()) { (tables.tools(&tools)) }
+        @if !days.groups.is_empty() {
+            p.muted.small {
+                "Costs are at the list prices of " (days.prices_as_of) ", whatever your plan charges."
+                @if !total.unpriced_models.is_empty() {
+                    " A cost with + leaves out the models that have no price: " (parts::name(&total.unpriced_models.join(", ")))
+                    ". Add theirs to the hub's " code { "config.toml" } "."
+                }
+            }
+        }
+    };
+    Ok(Page::new(Section::Usage, "Usage", main))
+}
+
+pub async fn csv(viewer: Viewer, params: Params) -> Result<impl IntoResponse> {
+    let filters = viewer.zoned(params.without(&["by"]));
+    let (name, text) = if params.one("by")? == Some(TOOLS) {
+        (TOOLS, tools(&viewer, &filters).await?.to_csv())
+    } else {
+        let by: UsageBy = params.parsed("by")?.unwrap_or_default();
+        (by.as_str(), usage(&viewer, &filters, by).await?.to_csv(by))
+    };
+    let headers = [
+        (header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"relic-usage-by-{name}.csv\"")),
+    ];
+    // Excel reads a file as UTF-8 only after a byte order mark.
+    Ok((headers, if text.is_ascii() { text } else { format!("\u{feff}{text}") }))
+}
+
+fn filters_of(viewer: &Viewer, params: &Params, preset: Option<Preset>, today: Date) -> Params {
+    let filters = viewer.zoned(params.without(&["period", "whole"]));
+    match preset.and_then(|preset| preset.first_day(today)) {
+        Some(first) => filters.with("since", first.to_string()),
+        None => filters,
+    }
+}
+
+async fn usage(viewer: &Viewer, filters: &Params, by: UsageBy) -> Result<UsageAnswer> {
+    read::usage(&viewer.state, &viewer.access, &filters.clone().with("by", by.as_str())).await
+}
+
+async fn tools(viewer: &Viewer, filters: &Params) -> Result<ToolsAnswer> {
+    read::tools(&viewer.state, &viewer.access, &filters.without(&UNFIT_FILTERS)).await
+}
+
+fn presets(params: &Params, current: Option<Preset>) -> Markup {
+    let timeless = params.without(&["period", "since", "until"]);
+    html! {
+        nav.segments aria-label="Period" {
+            @for preset in PRESETS {
+                a href=(urls::with_params(PATH, &timeless.clone().with("period", preset.name)))
+                    aria-current=[(current == Some(preset)).then_some("true")] { (preset.label) }
+            }
+        }
+    }
+}
+
+fn form(viewer: &Viewer, params: &Params, models: &[UsageGroup]) -> Markup {
+    let places = || viewer.access.readable();
+    let projects = places().filter(|place| place.has_project()).map(|place| place.project.as_str());
+    let people = places().map(|place| place.user.as_str()).chain(viewer.access.only_counted().map(|(_, user)| user));
+    let models = models.iter().map(|model| model.key.as_str()).filter(|&model| model != UNKNOWN_MODEL);
+    let harnesses = Harness::ALL.iter().map(|&harness| (harness.as_str(), parts::harness_name(harness)));
+    html! {
+        form.toolbar.even action=(PATH) aria-label="Filters" data-submit-on-change {
+            @for (name, value) in params.without(&FIELDS).pairs() { input type="hidden" name=(name) value=(value); }
+            (parts::filter("Project", "project", projects.collect(), params))
+            (parts::filter("Person", "user", people.collect(), params))
+            (parts::filter("Machine", "machine", places().map(|place| place.machine.as_str()).collect(), params))
+            (parts::filter("Model", "model", models.collect(), params))
+            (parts::choice("Harness", "harness", &[("", "All")].into_iter().chain(harnesses).collect::<Vec<_>>(), params))
+            (parts::date_range(params))
+            noscript { button { "Apply" } }
+        }
+    }
+}
+
+fn figures(total: &Usage) -> Markup {
+    let cost_note = match total.unpriced_models.len() {
+        0 => "at list prices".to_owned(),
+        models => format!("no price for {}", parts::counted(models as u64, "model")),
+    };
+    let tokens = parts::tokens(total) as f64;
+    html! {
+        dl.figures {
+            (parts::figure("Tokens", &compact(tokens), &format!("{} of them output", compact(total.output as f64))))
+            (parts::figure("Cost", &total.cost_text(), &cost_note))
+            (parts::figure("Cache hit rate", &parts::percent(total.cache_hit_rate), "of prompt tokens"))
+            (parts::figure("Replies", &count(total.replies), &format!("{} tokens each", compact(tokens / total.replies.max(1) as f64))))
+        }
+    }
+}
+
+fn nothing(params: &Params, preset: Option<Preset>) -> Markup {
+    if preset == Some(ALL_TIME) && params.without(&["period", "whole", "tz"]).pairs().next().is_none() {
+        return parts::empty(
+            "No usage yet",
+            "run `relic push` on a machine with transcripts, or ask a teammate to share a project",
+        );
+    }
+    html! {
+        div.empty {
+            h2 { "No usage here" }
+            p { "Nothing fits this period and these filters." }
+            a.button href=(urls::with(PATH, &[("period", ALL_TIME.name)])) { "Show everything" }
+        }
+    }
+}

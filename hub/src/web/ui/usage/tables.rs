@@ -1,0 +1,151 @@
+//! The tables of the usage page.
+
+use jiff::civil::Date;
+use maud::{Markup, html};
+use relic_proto::api::{ToolUsage, Usage, UsageBy, UsageGroup};
+
+use super::period::{Step, Timeline};
+use super::{CSV_PATH, PATH, TOOLS};
+use crate::query::read::{NOT_SHARED, Params, UNKNOWN_MODEL};
+use crate::web::ui::parts::{self, compact, count};
+use crate::web::ui::urls;
+
+/// Of a longer table, until the viewer asks for all.
+const FIRST_LINES: usize = 10;
+
+pub struct Tables<'a> {
+    /// The page's own.
+    pub params: &'a Params,
+    /// The filters that the numbers were read with.
+    pub filters: &'a Params,
+}
+
+impl Tables<'_> {
+    pub fn csv_link(&self, by: &str, noun: &str) -> Markup {
+        let url = urls::with_params(CSV_PATH, &self.filters.clone().with("by", by));
+        html! { a href=(url) download aria-label={ "CSV by " (noun) } { "CSV" } }
+    }
+
+    pub fn groups(&self, by: UsageBy, heading: &str, groups: &[UsageGroup]) -> Markup {
+        let (id, noun) = (by.as_str(), heading.to_lowercase());
+        let most = groups.iter().map(|group| parts::tokens(&group.usage)).max().unwrap_or_default();
+        let line = |UsageGroup { key, usage }: &UsageGroup| {
+            let name = if by == UsageBy::Project { parts::project(key) } else { parts::name(key) };
+            let narrowed = urls::with_params(PATH, &self.params.without(&[id]).with(id, key));
+            let is_filter = key != NOT_SHARED && (by, key.as_str()) != (UsageBy::Model, UNKNOWN_MODEL);
+            usage_line(&html! { @if is_filter { a href=(narrowed) { (name) } } @else { (name) } }, usage, most)
+        };
+        html! {
+            section.card id=(id) aria-label={ "By " (noun) } {
+                header { h2 { "By " (noun) } (self.csv_link(id, &noun)) }
+                (usage_table(heading, self.shown(id, groups).iter().map(line)))
+                (self.rest(id, groups.len()))
+            }
+        }
+    }
+
+    pub fn tools(&self, tools: &[ToolUsage]) -> Markup {
+        let most = tools.first().map_or(0, |tool| tool.calls);
+        html! {
+            section.card id=(TOOLS) aria-label="Tools" {
+                header {
+                    h2 { "Tools" }
+                    @if self.filters.all("model").next().is_some() { span.muted { "Of all models" } }
+                    (self.csv_link(TOOLS, "tool"))
+                }
+                @if tools.is_empty() {
+                    (parts::empty("No tool calls", "only sessions that you may read count here. Try a longer period"))
+                } @else {
+                    table.usage {
+                        thead { tr {
+                            th scope="col" { "Tool" }
+                            td.share {}
+                            @for name in ["Calls", "Failures", "Failure rate"] { th.number scope="col" { (name) } }
+                        } }
+                        tbody { @for tool in self.shown(TOOLS, tools) { tr {
+                            th scope="row" { (parts::name(&tool.tool)) }
+                            (bar(tool.calls, tool.failures.min(tool.calls), most))
+                            td.number { (count(tool.calls)) }
+                            td.number { (count(tool.failures)) }
+                            td.number.muted[tool.failures == 0] { (parts::percent(Some(tool.failure_rate))) }
+                        } } }
+                    }
+                    (self.rest(TOOLS, tools.len()))
+                }
+            }
+        }
+    }
+
+    fn is_whole(&self, id: &str, lines: usize) -> bool {
+        lines <= FIRST_LINES || self.params.all("whole").any(|table| table == id)
+    }
+
+    fn shown<'a, T>(&self, id: &str, lines: &'a [T]) -> &'a [T] {
+        if self.is_whole(id, lines.len()) { lines } else { &lines[..FIRST_LINES] }
+    }
+
+    fn rest(&self, id: &str, lines: usize) -> Markup {
+        let url = urls::with_params(PATH, &self.params.clone().with("whole", id));
+        html! { @if !self.is_whole(id, lines) { p.footnote { a href={ (url) "#" (id) } { "Show all " (count(lines as u64)) } } } }
+    }
+}
+
+/// The busy steps, newest first.
+pub fn timeline(Timeline { step, steps }: &Timeline, today: Date) -> Markup {
+    let heading = match step {
+        Step::Day => "Day",
+        Step::Week => "Week from",
+        Step::Month => "Month",
+        Step::Year => "Year",
+    };
+    let most = steps.values().map(parts::tokens).max().unwrap_or_default();
+    let busy = steps.iter().rev().filter(|(_, usage)| usage.replies > 0);
+    usage_table(heading, busy.map(|(&start, usage)| usage_line(&html! { (step.label(start, today)) }, usage, most)))
+}
+
+fn usage_table(heading: &str, lines: impl Iterator<Item = Markup>) -> Markup {
+    html! {
+        table.usage {
+            thead { tr {
+                th scope="col" { (heading) }
+                td.share {}
+                th.number scope="col" { "Tokens" }
+                @for name in ["Input", "Output", "Cache read", "Cache write"] { th.number.detail scope="col" { (name) } }
+                th.number scope="col" { "Cache hits" }
+                th.number scope="col" { "Cost" }
+            } }
+            tbody { @for line in lines { (line) } }
+        }
+    }
+}
+
+fn usage_line(name: &Markup, usage: &Usage, most: u64) -> Markup {
+    let tokens = parts::tokens(usage);
+    let unpriced =
+        (!usage.unpriced_models.is_empty()).then(|| format!("No price: {}", usage.unpriced_models.join(", ")));
+    html! {
+        tr {
+            th scope="row" { (name) }
+            (bar(tokens, 0, most))
+            td.number title=(count(tokens)) { (compact(tokens as f64)) }
+            @for part in [usage.input, usage.output, usage.cache_read, usage.cache_write] {
+                td.number.detail.muted title=(count(part)) { (compact(part as f64)) }
+            }
+            td.number { (parts::percent(usage.cache_hit_rate)) }
+            td.number.unpriced[usage.known_cost().is_none()] title=[unpriced] { (usage.cost_text()) }
+        }
+    }
+}
+
+/// It repeats the numbers beside it, so screen readers skip it.
+fn bar(value: u64, failed: u64, most: u64) -> Markup {
+    let percent = |part: u64| format!("{:.1}%", part as f64 / most.max(1) as f64 * 100.0);
+    html! {
+        td.share {
+            svg aria-hidden="true" {
+                rect width=(percent(value)) height="100%" {}
+                @if failed > 0 { rect.failed x=(percent(value - failed)) width=(percent(failed)) height="100%" {} }
+            }
+        }
+    }
+}

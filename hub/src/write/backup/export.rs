@@ -1,0 +1,185 @@
+//! Writes the export: to a client of the running hub, or to a file when none runs.
+
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::Context;
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt, stream};
+use jiff::Timestamp;
+use jiff_sqlx::ToSqlx;
+use serde_json::json;
+use sqlx::{PgExecutor, Row};
+use tokio::io::AsyncWriteExt;
+use tokio::sync::mpsc;
+
+use super::format::{self, FORMAT, Header, Line, RowCounts, TableStart};
+use super::snapshot::Snapshot;
+use super::tables::{PAGE_BYTES, Table};
+use crate::HubConfig;
+use crate::app;
+use crate::auth::audit;
+use crate::auth::identity::{Caller, Scope};
+use crate::error::{Error, Result};
+use crate::state::State;
+use crate::store::database::{self, Database, schema};
+
+const COMPRESSION_LEVEL: i32 = 3;
+/// How much of a table is cut into pages at a time: 4 MiB.
+const BLOCKS_PER_STRETCH: i64 = 512;
+/// An export holds off writers or a server's vacuum, so a reader that takes nothing for this long loses it.
+const STALL_LIMIT: Duration = Duration::from_secs(60);
+
+/// The file's bytes. If the export fails on the way, the last item is an error.
+pub async fn stream(state: &State, caller: &Caller) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
+    caller.user_with(Scope::Admin)?;
+    audit::record(&state.pool, Some(caller), "export", json!({})).await?;
+
+    let (sender, mut receiver) = mpsc::channel(1);
+    let (pool, is_embedded) = (state.pool.clone(), state.is_embedded());
+    // A task of its own, so that the snapshot ends properly when the client goes away.
+    let exporting = state.tasks.spawn(async move {
+        let snapshot = if is_embedded { Snapshot::freeze(&pool).await? } else { Snapshot::hold(&pool).await? };
+        let created = write(snapshot, schema::latest(), sender).await?;
+        Ok::<_, Error>(record_backup(&pool, created).await?)
+    });
+    let Some(first) = receiver.recv().await else {
+        return Err(exporting.await?.err().unwrap_or_else(|| Error::internal("the export gave nothing")));
+    };
+    let rest = stream::poll_fn(move |context| receiver.poll_recv(context));
+    let failure = stream::once(exporting).filter_map(|ended| async {
+        let error = ended.map_err(Error::from).flatten().err()?;
+        Some(Err(error))
+    });
+    Ok(stream::iter([first]).chain(rest).map(Ok).chain(failure))
+}
+
+/// Whether `config` leads to a database that no hub of this machine is serving.
+pub fn has_idle_data(config: &HubConfig) -> bool {
+    has_data(config) && hub::lock_data_dir(&config.data_dir).is_ok()
+}
+
+fn has_data(config: &HubConfig) -> bool {
+    config.database_url.is_some() || database::embedded_folder(&config.data_dir).exists()
+}
+
+/// Reads the database itself, and leaves an older schema as it is.
+pub async fn export_offline(config: &HubConfig, file: std::fs::File) -> anyhow::Result<()> {
+    anyhow::ensure!(has_data(config), "{} holds no hub, and RELIC_DATABASE_URL is not set", config.data_dir.display());
+    let _lock = config.database_url.is_none().then(|| hub::lock_data_dir(&config.data_dir)).transpose()?;
+    let database = Database::connect(config).await?;
+    let exported = write_file(&database, file.into()).await;
+    exported.and(database.close().await)
+}
+
+async fn write_file(database: &Database, mut file: tokio::fs::File) -> anyhow::Result<()> {
+    let version = database.version().await?.context("no hub has used this database, so there is nothing to export")?;
+    let keeps_records = version == schema::latest();
+    if keeps_records {
+        audit::record(&database.pool, None, "export", json!({"offline": true})).await?;
+    }
+    let (sender, mut receiver) = mpsc::channel::<Bytes>(1);
+    let saving = async move {
+        while let Some(bytes) = receiver.recv().await {
+            file.write_all(&bytes).await?;
+        }
+        file.flush().await?;
+        file.sync_all().await
+    };
+    let (written, saved) = tokio::join!(write(Snapshot::hold(&database.pool).await?, version, sender), saving);
+    saved.context("cannot write the export")?;
+    let created = written?;
+    if keeps_records {
+        record_backup(&database.pool, created).await?;
+    }
+    Ok(())
+}
+
+pub async fn record_backup(executor: impl PgExecutor<'_>, created: Timestamp) -> sqlx::Result<()> {
+    let update = sqlx::query("UPDATE hub SET last_backup = greatest(last_backup, $1)");
+    update.bind(created.to_sqlx()).execute(executor).await.map(drop)
+}
+
+/// Returns the snapshot's time, once the reader has taken the last byte.
+async fn write(mut snapshot: Snapshot, schema: i64, sender: mpsc::Sender<Bytes>) -> Result<Timestamp> {
+    let created = Timestamp::now();
+    let header = Header { format: FORMAT, schema, relic_version: env!("CARGO_PKG_VERSION").to_owned(), created };
+    let written = write_tables(&mut snapshot, header, sender).await;
+    let ended = snapshot.end().await;
+    let (packer, rows) = written?;
+    // Only a whole and consistent export gets its last line.
+    ended?;
+    packer.add(Line::End { rows }.to_bytes()).await?.finish().await?;
+    Ok(created)
+}
+
+async fn write_tables(
+    snapshot: &mut Snapshot,
+    header: Header,
+    sender: mpsc::Sender<Bytes>,
+) -> Result<(Packer, RowCounts)> {
+    let tables = snapshot.tables().await?;
+    let mut packer = Packer::new(sender)?.add(Line::RelicExport(header).to_bytes()).await?;
+    let mut counts = RowCounts::new();
+    for table in tables {
+        let rows;
+        (packer, rows) = write_table(snapshot, &table, packer).await?;
+        counts.insert(table.name, rows);
+    }
+    Ok((packer, counts))
+}
+
+async fn write_table(snapshot: &mut Snapshot, table: &Table, packer: Packer) -> Result<(Packer, u64)> {
+    let start = TableStart { name: table.name.clone(), sequences: table.sequences() };
+    let mut packer = packer.add(Line::Table(start).to_bytes()).await?;
+    let mut count = 0;
+    for block in (0..table.blocks).step_by(BLOCKS_PER_STRETCH as usize) {
+        for page in snapshot.fetch(table.pages_sql(block..block + BLOCKS_PER_STRETCH)).await? {
+            let mut lines = Vec::new();
+            for row in snapshot.fetch(table.select_sql(page.try_get(0)?, page.try_get(1)?)).await? {
+                format::push_row(&mut lines, &table.json(&row)?);
+                count += 1;
+                // Packed text may be a thousand times its stored size.
+                if lines.len() > 4 * PAGE_BYTES {
+                    packer = packer.add(std::mem::take(&mut lines)).await?;
+                }
+            }
+            packer = packer.add(lines).await?;
+        }
+    }
+    Ok((packer, count))
+}
+
+/// Compresses lines, off the async threads, and hands them on.
+struct Packer {
+    encoder: zstd::Encoder<'static, Vec<u8>>,
+    sender: mpsc::Sender<Bytes>,
+}
+
+impl Packer {
+    fn new(sender: mpsc::Sender<Bytes>) -> Result<Self> {
+        let mut encoder = zstd::Encoder::new(Vec::new(), COMPRESSION_LEVEL).map_err(Error::internal)?;
+        encoder.include_checksum(true).map_err(Error::internal)?;
+        Ok(Self { encoder, sender })
+    }
+
+    async fn add(self, lines: Vec<u8>) -> Result<Self> {
+        let Self { mut encoder, sender } = self;
+        let packing = move || encoder.write_all(&lines).and_then(|()| encoder.flush()).map(|()| encoder);
+        let mut encoder = tokio::task::spawn_blocking(packing).await?.map_err(Error::internal)?;
+        room_in(&sender).await?.send(std::mem::take(encoder.get_mut()).into());
+        Ok(Self { encoder, sender })
+    }
+
+    async fn finish(self) -> Result<()> {
+        room_in(&self.sender).await?.send(self.encoder.finish().map_err(Error::internal)?.into());
+        room_in(&self.sender).await.map(drop)
+    }
+}
+
+async fn room_in(sender: &mpsc::Sender<Bytes>) -> Result<mpsc::Permit<'_, Bytes>> {
+    tokio::time::timeout(STALL_LIMIT, sender.reserve()).await.ok().and_then(Result::ok).ok_or_else(|| {
+        tracing::warn!("an export was given up, because its reader stalled or went away");
+        Error::unavailable("the export's reader stalled or went away")
+    })
+}

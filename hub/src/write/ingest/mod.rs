@@ -1,0 +1,94 @@
+//! The hub's side of the sync protocol: rows and their cursor commit together, exactly once.
+
+mod check;
+pub mod holdings;
+mod machines;
+mod memory;
+mod places;
+pub mod replies;
+mod rows;
+mod sessions;
+mod slice;
+mod sources;
+
+use std::collections::HashMap;
+use std::sync::atomic::Ordering;
+
+use relic_proto::Harness;
+use relic_proto::sync::{Acknowledgement, Batch, Chunk, Outcome};
+
+pub use self::machines::{greet, report};
+pub use self::memory::apply_memory;
+pub use self::rows::REDACTED_DIGEST;
+pub use self::sessions::history_child;
+use self::slice::Additions;
+pub use self::sources::cursors;
+use crate::auth::identity::User;
+use crate::error::{Error, Result};
+use crate::state::State;
+use crate::store::{changes, disk};
+use crate::write::redact;
+
+/// Searches wait for the embedded database's one connection, so its transactions stay short.
+const EMBEDDED_SLICE_BYTES: usize = 1 << 20;
+const SERVER_SLICE_BYTES: usize = 8 << 20;
+/// What a row costs beside its text.
+const ROW_OVERHEAD_BYTES: usize = 256;
+
+pub async fn apply(state: &State, owner: &User, batch: Batch) -> Result<Acknowledgement> {
+    if let Some(reason) = disk::pause_reason(&state.config) {
+        return Err(Error::disk_full(reason));
+    }
+    let _passing = state.meaning.traffic.enter();
+    let mut machine = machines::register(&state.pool, owner, &batch.machine).await?;
+    let slice_bytes = if state.is_embedded() { EMBEDDED_SLICE_BYTES } else { SERVER_SLICE_BYTES };
+
+    let mut outcomes = Vec::with_capacity(batch.chunks.len());
+    for chunks in slices(redact::update_chunks(batch.chunks).await?, slice_bytes) {
+        let room = state.indexing.handover.reserve(chunks.iter().map(size).sum()).await;
+        let mut transaction = state.pool.begin().await?;
+        let (applied, additions) = slice::apply(&mut transaction, owner, &mut machine, chunks).await?;
+        transaction.commit().await?;
+        if let Some((room, Additions { after, page })) = room.zip(additions) {
+            state.indexing.handover.give(room, after, page);
+        }
+        state.metrics.committed(&applied);
+        outcomes.extend(applied);
+        state.indexing.log_grew();
+    }
+    if outcomes.iter().any(|outcome| matches!(outcome, Outcome::Refused { .. })) {
+        state.refused_batches.fetch_add(1, Ordering::Relaxed);
+    }
+    Ok(Acknowledgement {
+        outcomes,
+        receipt: machine.receipt,
+        log_position: changes::head(&state.pool).await?,
+        off_list: crate::auth::sharing::off_list_key(&state.pool, owner).await?,
+    })
+}
+
+fn size(chunk: &Chunk) -> usize {
+    chunk.sessions.iter().flat_map(|part| &part.rows).map(|row| rows::bytes(row) + ROW_OVERHEAD_BYTES).sum()
+}
+
+/// Cuts a batch into transactions. Within one, each session is fed by one generation of one source.
+fn slices(chunks: Vec<Chunk>, slice_bytes: usize) -> Vec<Vec<Chunk>> {
+    let mut slices: Vec<Vec<Chunk>> = Vec::new();
+    let mut feeders: HashMap<(Harness, String), String> = HashMap::new();
+    let mut bytes = 0;
+    for chunk in chunks {
+        let sessions = || chunk.sessions.iter().map(|part| (chunk.harness, part.id.clone()));
+        let clashes =
+            sessions().any(|session| feeders.get(&session).is_some_and(|fed| chunk.restart || *fed != chunk.source));
+        let size = size(&chunk);
+        if slices.is_empty() || clashes || (bytes > 0 && bytes + size > slice_bytes) {
+            slices.push(Vec::new());
+            feeders.clear();
+            bytes = 0;
+        }
+        feeders.extend(sessions().map(|session| (session, chunk.source.clone())));
+        bytes += size;
+        slices.last_mut().expect("one was just added").push(chunk);
+    }
+    slices
+}

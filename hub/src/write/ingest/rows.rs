@@ -1,0 +1,290 @@
+//! Merges pushed rows with the stored ones, and hides those that should no longer show.
+
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use relic_proto::ids::{Key, RowId};
+use relic_proto::sync::NewRow;
+use sqlx::PgConnection;
+
+use super::holdings;
+use super::machines::Machine;
+use super::sessions::Sessions;
+use super::slice::Accepted;
+use crate::store::changes::Changes;
+use crate::store::database::{CopyRows, halves, packed, row_id};
+use crate::store::tally::Counted;
+
+/// The bits of `rows.hidden`.
+const DROPPED: i16 = 1;
+const SHADOWED: i16 = 2;
+
+/// The digest of a row that the hub redacted. No push replaces it, since its agent may not know the secret.
+pub const REDACTED_DIGEST: i64 = 0;
+
+const COPY: &str = "COPY rows (session_id, key, origin, seq, digest, timestamp, extractor, hidden, truncated, preview, \
+                    is_error, kind, role, label, tool, call_id, model, uuid, parent_uuid, files, text, \
+                    packed_rest) FROM STDIN (FORMAT binary)";
+
+#[derive(sqlx::FromRow)]
+struct Stored {
+    session_id: i64,
+    key: i64,
+    seq: i64,
+    digest: i64,
+    extractor: i32,
+    hidden: i16,
+    preview: bool,
+}
+
+#[derive(Debug, PartialEq)]
+enum Verdict {
+    Keep,
+    /// Only its position or visibility changes.
+    Move {
+        seq: i64,
+    },
+    Replace,
+}
+
+impl Stored {
+    fn verdict(&self, row: &NewRow, digest: i64, extractor: u16, is_import: bool) -> Verdict {
+        let is_current = i32::from(extractor) >= self.extractor;
+        let may_change = is_current && !is_import;
+        let completes_preview = is_current && self.preview && !row.preview;
+        let loses_text = row.preview && !self.preview;
+        let seq = if may_change { row.seq.cast_signed() } else { self.seq };
+        let is_better = completes_preview || (may_change && !loses_text && digest != self.digest);
+        if is_better && self.digest != REDACTED_DIGEST {
+            Verdict::Replace
+        } else if seq != self.seq || (is_current && self.hidden & DROPPED != 0) {
+            Verdict::Move { seq }
+        } else {
+            Verdict::Keep
+        }
+    }
+}
+
+/// Returns the sessions whose tally must be made afresh; the others' are kept up to date here.
+pub async fn merge(
+    connection: &mut PgConnection,
+    machine: &Machine,
+    accepted: &mut [Accepted],
+    sessions: &mut Sessions,
+    changes: &mut Changes,
+) -> sqlx::Result<BTreeSet<Key>> {
+    let stored = load_stored(connection, accepted, sessions).await?;
+    let mut seen = HashSet::new();
+    let mut held_earlier: HashMap<(i64, u32), HashSet<RowId>> = HashMap::new();
+    let (mut copy, mut replaced, mut moved) = (CopyRows::new(), Vec::new(), Vec::new());
+    let mut to_recount = BTreeSet::new();
+
+    for Accepted { source_id, generation, chunk, sessions: takers, added } in accepted {
+        let extractor = chunk.end.extractor;
+        for (part, taker) in chunk.sessions.iter().zip(takers.iter()) {
+            let Some(session_id) = *taker else { continue };
+            let session = sessions.get(session_id);
+            let hidden = if part.history && session.has_transcript { SHADOWED } else { 0 };
+            for row in &part.rows {
+                let id = RowId { session: Key::from_signed(session_id), record: row.key };
+                // A record that a file repeats keeps its first place.
+                if !seen.insert(id) {
+                    continue;
+                }
+                let digest = digest(row);
+                let Some(stored) = stored.get(&id) else {
+                    write(&mut copy, id, row, digest, extractor, hidden);
+                    *added += 1;
+                    if hidden == 0 {
+                        session.tally.count(&counted(row));
+                        changes.add(id, bytes(row));
+                    }
+                    continue;
+                };
+                // Two machines number their prompt histories differently; neither is wrong.
+                let verdict = stored.verdict(row, digest, extractor, machine.is_import);
+                if verdict == Verdict::Keep || (part.history && verdict != Verdict::Replace) {
+                    continue;
+                }
+                let held = match held_earlier.entry((*source_id, *generation)) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => {
+                        new.insert(holdings::of_generation(connection, *source_id, *generation).await?)
+                    }
+                };
+                if held.contains(&id) {
+                    continue;
+                }
+                if verdict == Verdict::Replace || stored.hidden & DROPPED != 0 {
+                    changes.refresh(id);
+                }
+                if let Verdict::Move { seq } = verdict {
+                    moved.push((id, seq));
+                } else {
+                    write(&mut copy, id, row, digest, extractor, hidden);
+                    replaced.push(id);
+                }
+                to_recount.insert(id.session);
+            }
+        }
+    }
+    delete(connection, &replaced).await?;
+    copy.send(connection, COPY).await?;
+    move_and_show(connection, &moved).await?;
+    Ok(to_recount)
+}
+
+async fn load_stored(
+    connection: &mut PgConnection,
+    accepted: &[Accepted],
+    sessions: &mut Sessions,
+) -> sqlx::Result<HashMap<RowId, Stored>> {
+    let mut wanted = Vec::new();
+    for Accepted { chunk, sessions: takers, .. } in accepted {
+        for (part, taker) in chunk.sessions.iter().zip(takers) {
+            if let Some(session) = taker.filter(|&session| !sessions.get(session).is_new) {
+                wanted
+                    .extend(part.rows.iter().map(|row| RowId { session: Key::from_signed(session), record: row.key }));
+            }
+        }
+    }
+    if wanted.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let (session_ids, keys) = halves(&wanted);
+    let stored: Vec<Stored> = sqlx::query_as(
+        "SELECT r.* FROM unnest($1::bigint[], $2::bigint[]) wanted (session_id, key), LATERAL (
+             SELECT session_id, key, seq, digest, extractor, hidden, preview FROM rows
+             WHERE session_id = wanted.session_id AND key = wanted.key LIMIT 1) r",
+    )
+    .bind(session_ids)
+    .bind(keys)
+    .fetch_all(connection)
+    .await?;
+    Ok(stored.into_iter().map(|row| (row_id((row.session_id, row.key)), row)).collect())
+}
+
+/// The parts of a row that can be large.
+pub fn bytes(row: &NewRow) -> usize {
+    row.text.len() + row.files.iter().map(String::len).sum::<usize>()
+}
+
+/// Covers all but the row's position.
+fn digest(row: &NewRow) -> i64 {
+    let names = [&row.label, &row.tool, &row.call_id, &row.model, &row.uuid, &row.parent_uuid];
+    let flags = [row.truncated, row.preview, row.is_error.is_some(), row.is_error == Some(true)].map(u8::from);
+    let (origin, time) = (row.origin.0.to_be_bytes(), row.timestamp.as_microsecond().to_be_bytes());
+    let mut parts = vec![row.kind.as_str().as_bytes(), row.role.as_str().as_bytes(), &flags, &origin, &time];
+    parts.extend(names.map(|name| name.as_deref().unwrap_or_default().as_bytes()));
+    parts.push(row.text.as_bytes());
+    parts.extend(row.files.iter().map(String::as_bytes));
+    Key::of(&parts).signed()
+}
+
+fn counted(row: &NewRow) -> Counted<'_> {
+    let (label, uuid) = (row.label.as_deref(), row.uuid.as_deref());
+    Counted { kind: row.kind, role: row.role, label, seq: row.seq, timestamp: row.timestamp, uuid, text: &row.text }
+}
+
+fn write(copy: &mut CopyRows, id: RowId, row: &NewRow, digest: i64, extractor: u16, hidden: i16) {
+    copy.row(22).bigint(id.session.signed()).bigint(id.record.signed()).bigint(row.origin.signed());
+    copy.bigint(row.seq.cast_signed()).bigint(digest).time(row.timestamp).integer(extractor.into()).smallint(hidden);
+    copy.boolean(row.truncated).boolean(row.preview).boolean(row.is_error);
+    copy.text(row.kind.as_str()).text(row.role.as_str());
+    for name in [&row.label, &row.tool, &row.call_id, &row.model, &row.uuid, &row.parent_uuid] {
+        copy.text(name.as_deref());
+    }
+    let (text, packed_rest) = packed::split(row);
+    copy.texts(&row.files).text(text);
+    match packed_rest {
+        Some(rest) => copy.bytes(&rest),
+        None => copy.null(),
+    };
+}
+
+async fn delete(connection: &mut PgConnection, rows: &[RowId]) -> sqlx::Result<()> {
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let (session_ids, keys) = halves(rows);
+    sqlx::query(
+        "DELETE FROM rows r USING unnest($1::bigint[], $2::bigint[]) old (session_id, key)
+         WHERE r.session_id = old.session_id AND r.key = old.key",
+    )
+    .bind(session_ids)
+    .bind(keys)
+    .execute(connection)
+    .await
+    .map(drop)
+}
+
+async fn move_and_show(connection: &mut PgConnection, moved: &[(RowId, i64)]) -> sqlx::Result<()> {
+    if moved.is_empty() {
+        return Ok(());
+    }
+    let (rows, seqs): (Vec<RowId>, Vec<i64>) = moved.iter().copied().unzip();
+    let (session_ids, keys) = halves(&rows);
+    sqlx::query(
+        "UPDATE rows r SET seq = moved.seq, hidden = hidden & ~$4
+         FROM unnest($1::bigint[], $2::bigint[], $3::bigint[]) moved (session_id, key, seq)
+         WHERE r.session_id = moved.session_id AND r.key = moved.key",
+    )
+    .bind(session_ids)
+    .bind(keys)
+    .bind(seqs)
+    .bind(DROPPED)
+    .execute(connection)
+    .await
+    .map(drop)
+}
+
+/// Hides rows that no source holds any longer, but none from a newer extractor. Returns their sessions.
+pub async fn hide_dropped(
+    connection: &mut PgConnection,
+    rows: &[RowId],
+    extractor: u16,
+    changes: &mut Changes,
+) -> sqlx::Result<Vec<Key>> {
+    if rows.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (session_ids, keys) = halves(rows);
+    let hidden = sqlx::query_as(
+        "UPDATE rows r SET hidden = hidden | $3 FROM unnest($1::bigint[], $2::bigint[]) dropped (session_id, key)
+         WHERE r.session_id = dropped.session_id AND r.key = dropped.key AND r.extractor <= $4
+         RETURNING r.session_id, r.key",
+    )
+    .bind(session_ids)
+    .bind(keys)
+    .bind(DROPPED)
+    .bind(i32::from(extractor))
+    .fetch_all(connection)
+    .await?;
+    Ok(log_hidden(hidden, changes))
+}
+
+/// Hides the history prompts of `sessions`, which now have transcripts. Returns the sessions that had any.
+pub async fn hide_history(
+    connection: &mut PgConnection,
+    sessions: &[i64],
+    changes: &mut Changes,
+) -> sqlx::Result<Vec<Key>> {
+    if sessions.is_empty() {
+        return Ok(Vec::new());
+    }
+    let hidden = sqlx::query_as(
+        "UPDATE rows SET hidden = hidden | $2 WHERE label = 'history'
+           AND session_id = ANY ($1 || ARRAY(SELECT id FROM sessions WHERE parent_id = ANY ($1) AND NOT has_transcript))
+         RETURNING session_id, key",
+    )
+    .bind(sessions)
+    .bind(SHADOWED)
+    .fetch_all(connection)
+    .await?;
+    Ok(log_hidden(hidden, changes))
+}
+
+fn log_hidden(mut rows: Vec<(i64, i64)>, changes: &mut Changes) -> Vec<Key> {
+    rows.sort_unstable();
+    rows.into_iter().map(row_id).inspect(|&row| changes.refresh(row)).map(|row| row.session).collect()
+}
