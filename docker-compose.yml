@@ -1,4 +1,4 @@
-# A hub and its Postgres. docs/deploy.md has the steps.
+# A hub and its Postgres. docs/reference/docker.md has the steps.
 services:
   hub:
     build:

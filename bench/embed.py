@@ -1,4 +1,4 @@
-"""Times relic's MiniLM beside sentence-transformers on the same rows. docs/benchmarks.md says how to read it."""
+"""Times relic's MiniLM beside sentence-transformers on the same rows. docs/figures.md says how to read it."""
 
 import argparse
 import json

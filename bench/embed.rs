@@ -14,7 +14,7 @@ async fn main() -> anyhow::Result<()> {
     // `cargo bench` adds `--bench`.
     let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     let [model, rows, threads] = arguments.as_slice() else {
-        eprintln!("skipped: run bench/embed.py, as docs/benchmarks.md says");
+        eprintln!("skipped: run bench/embed.py, as docs/figures.md says");
         return Ok(());
     };
     let rows = std::fs::read(rows).with_context(|| format!("cannot read {rows}"))?;

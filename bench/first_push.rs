@@ -1,4 +1,4 @@
-//! Times a first push, stage by stage and then whole. `docs/benchmarks.md` says how to read it.
+//! Times a first push, stage by stage and then whole. `docs/figures.md` says how to read it.
 
 mod measure;
 #[path = "../cli/tests/e2e/support/mod.rs"]

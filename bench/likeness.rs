@@ -1,4 +1,4 @@
-//! Checks that the generated corpus is no easier than the real samples. `docs/corpus.md` says how to read it.
+//! Checks that the generated corpus is no easier than the real samples. `docs/figures.md` says how to read it.
 
 mod measure;
 #[path = "../cli/tests/e2e/support/mod.rs"]

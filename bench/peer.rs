@@ -1,4 +1,4 @@
-//! Times a first push beside agentsview's `sync` and `pg push`. `docs/scale.md` gives the method.
+//! Times a first push beside agentsview's `sync` and `pg push`. `docs/figures.md` gives the method.
 
 mod measure;
 #[path = "../cli/tests/e2e/support/mod.rs"]

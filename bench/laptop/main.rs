@@ -1,4 +1,4 @@
-//! What the agent costs the machine that it runs on. `docs/benchmarks.md` says how to read it.
+//! What the agent costs the machine that it runs on. `docs/figures.md` says how to read it.
 
 mod crowded;
 mod idle;

@@ -1,4 +1,4 @@
-//! Fills one hub with a generated corpus, slice by slice, and then reads from it. `docs/scale.md` gives the method.
+//! Fills one hub with a generated corpus, slice by slice, and then reads from it. `docs/figures.md` gives the method.
 
 mod client;
 mod goal;

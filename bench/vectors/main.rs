@@ -1,4 +1,4 @@
-//! Recall, speed, memory and restart of the vector index. `docs/benchmarks.md` says how to read it.
+//! Recall, speed, memory and restart of the vector index. `docs/figures.md` says how to read it.
 
 mod data;
 mod exact;

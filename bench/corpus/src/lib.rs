@@ -1,4 +1,4 @@
-//! Seeded Claude Code and Codex transcripts of any size, and searches to run on them. See `docs/corpus.md`.
+//! Seeded Claude Code and Codex transcripts of any size, and searches to run on them. See `docs/figures.md`.
 
 /// `write!` to a string, which cannot fail.
 macro_rules! put {

@@ -1,4 +1,5 @@
-//! A seeded campaign of faults, after which the hub holds exactly what one clean push gives. See `docs/faults.md`.
+//! A seeded campaign of faults, after which the hub holds exactly what one clean push gives.
+//! See `docs/reference/faults.md`.
 
 mod audit;
 mod campaign;

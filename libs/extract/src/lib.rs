@@ -1,7 +1,7 @@
 //! Turns harness transcripts into rows: bytes in; sessions, rows, token counts and counted problems out.
 //!
 //! Nothing here touches the file system. A file may be read in any number of pieces, with [`Extractor::state`] saved
-//! between them, and gives the same rows as one read. `docs/formats.md` says what becomes a row.
+//! between them, and gives the same rows as one read. `docs/reference/formats.md` says what becomes a row.
 
 mod abridge;
 mod claude;

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{database, sessions_found};
 use crate::support::{MockEndpoint, TestHub, Transcript, assert_contains, column, uuid};
 
-/// With the column that holds the session. Keep docs/replicas.md in step.
+/// With the column that holds the session. Keep docs/reference/replicas.md in step.
 const BY_SESSION: [(&str, &str); 6] = [
     ("sessions", "id"),
     ("rows", "session_id"),

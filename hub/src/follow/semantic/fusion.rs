@@ -1,4 +1,4 @@
-//! Weighs nearness in meaning against the strength of a keyword match. `docs/benchmarks.md` says how the constants
+//! Weighs nearness in meaning against the strength of a keyword match. `docs/figures.md` says how the constants
 //! were chosen.
 
 use relic_index::{Match, Overlap, Tier};
