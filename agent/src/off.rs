@@ -7,7 +7,7 @@ use anyhow::Context;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use relic_proto::ids::Key;
 use relic_proto::names::{NamePattern, is_within};
-use relic_proto::sharing::{Choices, Policy, Sharing, Site, Target};
+use relic_proto::sharing::{Choices, Policy, ProjectKey, Sharing, Target};
 use relic_proto::sync::{KnownFolder, OffList, Project, ProjectBasis};
 
 use crate::held;
@@ -91,7 +91,7 @@ impl Off {
             return false;
         }
         let folder = project.root.as_deref().unwrap_or(cwd);
-        let site = Site::new(&project.name, project.basis, &self.machine_id, folder);
+        let site = ProjectKey::new(&project.name, project.basis, &self.machine_id, folder);
         if project.basis == ProjectBasis::Guess {
             return self.is_gone_folder_off(cwd, &site);
         }
@@ -101,7 +101,7 @@ impl Off {
         }
         // The folder has changed its remote since it was turned off, and nobody has ruled on the new one.
         let mut earlier = self.known.iter().filter(|known| known.path == folder).map(|known| &known.site);
-        let is_this_folder = |site: &&Site| {
+        let is_this_folder = |site: &&ProjectKey| {
             site.folder.as_ref().is_some_and(|own| own.machine_id == self.machine_id && own.path == folder)
         };
         self.policy.chosen_level(&site).is_none()
@@ -118,17 +118,17 @@ impl Off {
         self.is_the_default
     }
 
-    fn is_off(&self, site: &Site) -> bool {
+    fn is_off(&self, site: &ProjectKey) -> bool {
         self.policy.level(site) == Sharing::Off
     }
 
     /// Goes by what is remembered of the folder, and failing that by any likeness to what is off.
-    fn is_gone_folder_off(&self, cwd: &str, guessed: &Site) -> bool {
+    fn is_gone_folder_off(&self, cwd: &str, guessed: &ProjectKey) -> bool {
         let around = || self.known.iter().filter(|known| known.holds(cwd));
         if let Some(nearest) = around().map(|known| known.path.len()).max() {
             return around().any(|known| known.path.len() == nearest && self.is_off(&known.site));
         }
-        let is_alike = |site: &&Site| match &site.folder {
+        let is_alike = |site: &&ProjectKey| match &site.folder {
             Some(folder) => is_within(cwd, &folder.path),
             None => {
                 let name = site.project.rsplit('/').next().unwrap_or_default();
@@ -155,7 +155,7 @@ fn off_names(choices: &Choices, policy: &Policy) -> Vec<NamePattern> {
         _ => None,
     });
     patterns
-        .filter(|&pattern| policy.level(&Site { project: pattern.clone(), folder: None }) == Sharing::Off)
+        .filter(|&pattern| policy.level(&ProjectKey { project: pattern.clone(), folder: None }) == Sharing::Off)
         .filter_map(|pattern| pattern.rsplit('/').find(|segment| segment.contains(char::is_alphanumeric)))
         .map(NamePattern::new)
         .collect()
@@ -187,8 +187,8 @@ mod tests {
     fn a_folder_stays_off_when_it_is_deleted_or_gains_a_remote() {
         let disk = tempfile::tempdir().unwrap();
         let mut choices = Choices::default();
-        choices.set(Target::Site(Site::new("git/acme/vault", Remote, "m", "")), Sharing::Off);
-        choices.set(Target::Site(Site::new("diary", Folder, "m", "/diary")), Sharing::Off);
+        choices.set(Target::Site(ProjectKey::new("git/acme/vault", Remote, "m", "")), Sharing::Off);
+        choices.set(Target::Site(ProjectKey::new("diary", Folder, "m", "/diary")), Sharing::Off);
         let holds_back = |cwd: &str, name: &str, basis| {
             let list = OffList { choices: choices.clone(), ..OffList::default() };
             let project = Project { name: name.into(), basis, root: (basis == Remote).then(|| cwd.into()) };

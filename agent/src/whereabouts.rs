@@ -5,7 +5,7 @@ use std::io;
 
 use relic_extract::Extractor;
 use relic_proto::ids::Key;
-use relic_proto::sharing::Site;
+use relic_proto::sharing::ProjectKey;
 use relic_proto::sync::{Machine, OffListRequest, Project, ProjectBasis};
 
 use crate::input::Input;
@@ -61,7 +61,7 @@ pub fn parent(source: &Source) -> Option<Source> {
 /// A project that has transcripts or prompts on this machine.
 #[derive(Debug)]
 pub struct LocalProject {
-    pub site: Site,
+    pub site: ProjectKey,
     pub sessions: u64,
     /// The config keeps all of them off.
     pub is_off_by_path: bool,
@@ -76,7 +76,7 @@ pub fn local_projects(config: &AgentConfig) -> anyhow::Result<Vec<LocalProject>>
     let mut positions = BTreeMap::new();
     let mut note = |cwd: &str, project: Project, is_session: bool| {
         let folder = project.root.as_deref().filter(|_| project.basis != ProjectBasis::Guess).unwrap_or(cwd);
-        let site = Site::new(&project.name, project.basis, &machine_id, folder);
+        let site = ProjectKey::new(&project.name, project.basis, &machine_id, folder);
         let position = *positions.entry(site.clone()).or_insert_with(|| {
             found.push(LocalProject { site, sessions: 0, is_off_by_path: true });
             found.len() - 1

@@ -22,14 +22,18 @@ crate::named_enum! {
     }
 }
 
-/// What is shared as one: a remote, or a folder on one machine, since two folders called `api` may be unrelated.
+/// A project's identity: a remote, or a folder on one machine, since two folders called `api` may be unrelated.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
-pub struct Site {
+#[schema(as = Site)]
+pub struct ProjectKey {
     pub project: String,
     /// Unset for a remote.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub folder: Option<Folder>,
 }
+
+/// The name under which [`ProjectKey`] was released.
+pub type Site = ProjectKey;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 pub struct Folder {
@@ -38,7 +42,7 @@ pub struct Folder {
     pub path: String,
 }
 
-impl Site {
+impl ProjectKey {
     pub fn new(project: &str, basis: ProjectBasis, machine_id: &str, path: &str) -> Self {
         // A guess may be the remote of the checkout around a deleted folder.
         let is_remote = basis == ProjectBasis::Remote || project.trim_matches('/').contains('/');
@@ -50,7 +54,7 @@ impl Site {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Target {
-    Site(Site),
+    Site(ProjectKey),
     /// Every project whose name fits, now or later.
     Pattern(String),
 }
@@ -63,9 +67,9 @@ pub struct Rule {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Merge {
-    pub from: Site,
+    pub from: ProjectKey,
     /// Never itself merged into another.
-    pub into: Site,
+    pub into: ProjectKey,
 }
 
 /// The form that the hub stores and sends.
@@ -86,7 +90,7 @@ impl Choices {
     }
 
     /// The stricter level wins.
-    pub fn merge(&mut self, from: Site, into: Site) {
+    pub fn merge(&mut self, from: ProjectKey, into: ProjectKey) {
         let policy = self.policy();
         self.set(Target::Site(into.clone()), policy.level(&from).min(policy.level(&into)));
         self.rules.retain(|rule| !matches!(&rule.target, Target::Site(site) if *site == from));
@@ -118,23 +122,23 @@ type Ruling = (usize, Sharing);
 #[derive(Debug, Default)]
 pub struct Policy {
     default: Sharing,
-    sites: HashMap<Site, Ruling>,
+    sites: HashMap<ProjectKey, Ruling>,
     patterns: Vec<(NamePattern, Ruling)>,
-    merges: HashMap<Site, Site>,
+    merges: HashMap<ProjectKey, ProjectKey>,
 }
 
 impl Policy {
     /// The site that `site` was merged into, or itself.
-    pub fn merged<'a>(&'a self, site: &'a Site) -> &'a Site {
+    pub fn merged<'a>(&'a self, site: &'a ProjectKey) -> &'a ProjectKey {
         self.merges.get(site).unwrap_or(site)
     }
 
-    pub fn level(&self, site: &Site) -> Sharing {
+    pub fn level(&self, site: &ProjectKey) -> Sharing {
         self.chosen_level(site).unwrap_or(self.default)
     }
 
     /// The latest rule that fits wins, except that a glob never lifts an `off` that was given by name.
-    pub fn chosen_level(&self, site: &Site) -> Option<Sharing> {
+    pub fn chosen_level(&self, site: &ProjectKey) -> Option<Sharing> {
         let site = self.merged(site);
         let fitting = || self.patterns.iter().filter(|(pattern, _)| pattern.matches(&site.project));
         let names = fitting().filter(|(pattern, _)| !pattern.is_glob()).map(|(_, ruling)| ruling);
@@ -146,7 +150,7 @@ impl Policy {
     }
 
     /// Every site that a rule or a merge names.
-    pub fn named_sites(&self) -> impl Iterator<Item = &Site> {
+    pub fn named_sites(&self) -> impl Iterator<Item = &ProjectKey> {
         self.sites.keys().chain(self.merges.keys())
     }
 }
@@ -157,12 +161,12 @@ mod tests {
 
     use super::*;
 
-    fn remote(name: &str) -> Site {
-        Site::new(name, ProjectBasis::Remote, "laptop", "/work")
+    fn remote(name: &str) -> ProjectKey {
+        ProjectKey::new(name, ProjectBasis::Remote, "laptop", "/work")
     }
 
-    fn folder(machine: &str, path: &str) -> Site {
-        Site::new("api", ProjectBasis::Folder, machine, path)
+    fn folder(machine: &str, path: &str) -> ProjectKey {
+        ProjectKey::new("api", ProjectBasis::Folder, machine, path)
     }
 
     #[test]

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::Key;
-use crate::sharing::{Choices, Site};
+use crate::sharing::{Choices, ProjectKey};
 use crate::{Harness, Kind, Role};
 
 pub const HELLO_PATH: &str = "/sync/v1/hello";
@@ -73,7 +73,7 @@ pub struct OffList {
 pub struct KnownFolder {
     pub path: String,
     pub is_checkout: bool,
-    pub site: Site,
+    pub site: ProjectKey,
 }
 
 impl KnownFolder {

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use relic_memory::{ReadError, auto_memory_root, read_text};
 use relic_proto::ids::Key;
 use relic_proto::memory::{MemoryScope, PushedFile};
-use relic_proto::sharing::Site;
+use relic_proto::sharing::ProjectKey;
 use relic_proto::sync::{Project, ProjectBasis};
 use relic_redact::Tally;
 
@@ -157,9 +157,9 @@ impl Collector<'_> {
     /// Claude Code gives `~/项目/商店` and `~/项目/客户` one folder of notes, and nothing tells whose a note is.
     fn are_several_projects(&mut self, owners: &[String]) -> bool {
         let site = |cwd: &String| {
-            self.projects
-                .of(Some(cwd), None)
-                .map(|project| Site::new(&project.name, project.basis, "", project.root.as_deref().unwrap_or(cwd)))
+            self.projects.of(Some(cwd), None).map(|project| {
+                ProjectKey::new(&project.name, project.basis, "", project.root.as_deref().unwrap_or(cwd))
+            })
         };
         owners.iter().map(site).collect::<BTreeSet<_>>().len() > 1
     }

@@ -7,7 +7,7 @@ use anyhow::{Context, bail};
 use relic_agent::{HubClient, LocalProject};
 use relic_proto::api::{ShareAnswer, ShareRequest};
 use relic_proto::names::NamePattern;
-use relic_proto::sharing::{Sharing, Site};
+use relic_proto::sharing::{ProjectKey, Sharing};
 use relic_proto::sync::OffListRequest;
 
 use super::project::meaning;
@@ -62,8 +62,11 @@ fn show(projects: &[LocalProject], level: impl Fn(&LocalProject) -> Sharing) -> 
 }
 
 /// Strictest first. A project that is named twice keeps the stricter answer.
-fn interview(projects: &[LocalProject], answers: &mut impl BufRead) -> anyhow::Result<BTreeMap<Sharing, Vec<Site>>> {
-    let mut chosen: BTreeMap<Sharing, Vec<Site>> = BTreeMap::new();
+fn interview(
+    projects: &[LocalProject],
+    answers: &mut impl BufRead,
+) -> anyhow::Result<BTreeMap<Sharing, Vec<ProjectKey>>> {
+    let mut chosen: BTreeMap<Sharing, Vec<ProjectKey>> = BTreeMap::new();
     let mut settled = BTreeSet::new();
     for level in [Sharing::Off, Sharing::Stats, Sharing::Team] {
         let picked = loop {
@@ -112,7 +115,7 @@ mod tests {
 
     #[test]
     fn a_bad_answer_is_asked_again_and_the_stricter_answer_stays() {
-        let site = |name: &str| Site { project: name.to_owned(), folder: None };
+        let site = |name: &str| ProjectKey { project: name.to_owned(), folder: None };
         let projects = ["git/acme/a", "git/acme/b", "git/me/c-d", "git/me/e", "git/acme/tax"]
             .map(|name| LocalProject { site: site(name), sessions: 1, is_off_by_path: name.ends_with("tax") });
         let chosen = interview(&projects, &mut "2 9\n0\n3-2\n2, c-d\n\nacme/* 3-4\n".as_bytes()).unwrap();

@@ -6,7 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use relic_agent::{AgentConfig, ClientError};
 use relic_proto::api::{ShareAnswer, ShareRequest};
 use relic_proto::names::NamePattern;
-use relic_proto::sharing::{Folder, Sharing, Site};
+use relic_proto::sharing::{Folder, ProjectKey, Sharing};
 
 use super::project::{meaning, write_projects};
 use crate::api::Format;
@@ -89,14 +89,14 @@ pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
 }
 
 /// The projects on this machine that the request names, which the hub has not seen.
-fn unpushed_sites(request: &ShareRequest, config: &AgentConfig) -> anyhow::Result<Vec<Site>> {
+fn unpushed_sites(request: &ShareRequest, config: &AgentConfig) -> anyhow::Result<Vec<ProjectKey>> {
     let name = request.project.as_deref().unwrap_or_default();
     if request.machine.as_ref().is_some_and(|machine| !machine.eq_ignore_ascii_case(&config.machine_name)) {
         return Ok(Vec::new());
     }
     let pattern = NamePattern::new(name);
-    let path = |site: &Site| site.folder.as_ref().map(|folder| folder.path.clone());
-    let mut sites: Vec<Site> = relic_agent::local_projects(config)?.into_iter().map(|local| local.site).collect();
+    let path = |site: &ProjectKey| site.folder.as_ref().map(|folder| folder.path.clone());
+    let mut sites: Vec<ProjectKey> = relic_agent::local_projects(config)?.into_iter().map(|local| local.site).collect();
     sites.retain(|site| pattern.matches(&site.project) || path(site).as_deref() == Some(name));
     sites.retain(|site| request.folder.is_none() || path(site) == request.folder);
     if sites.len() > 1 && !request.all {

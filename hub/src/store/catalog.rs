@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use relic_proto::sharing::{Choices, Policy, Sharing, Site};
+use relic_proto::sharing::{Choices, Policy, ProjectKey, Sharing};
 use sqlx::postgres::PgRow;
 use sqlx::types::Json;
 use sqlx::{PgConnection, PgPool, Row};
@@ -26,7 +26,7 @@ pub struct Place {
     pub is_checkout: bool,
     /// After merges, as is `site`.
     pub project: String,
-    pub site: Site,
+    pub site: ProjectKey,
     pub sharing: Sharing,
     /// Private whatever its sharing, because the machine's config keeps it off.
     pub withheld: bool,
@@ -43,7 +43,7 @@ impl Place {
     fn from_row(row: &PgRow, policies: &HashMap<i32, Policy>) -> sqlx::Result<Self> {
         let (user_id, machine_uid, folder): (i32, String, String) =
             (row.try_get("user_id")?, row.try_get("uid")?, row.try_get("folder")?);
-        let own_site = Site::new(row.try_get("project")?, row.named("basis")?, &machine_uid, &folder);
+        let own_site = ProjectKey::new(row.try_get("project")?, row.named("basis")?, &machine_uid, &folder);
         let policy = policies.get(&user_id);
         let site = policy.map_or(&own_site, |policy| policy.merged(&own_site)).clone();
         Ok(Self {

@@ -4,13 +4,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::sharing::{Folder, Sharing, Site};
+use crate::sharing::{Folder, ProjectKey, Sharing};
 
 /// One user's part in a project.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct ProjectEntry {
     #[serde(flatten)]
-    pub site: Site,
+    pub site: ProjectKey,
     pub user: String,
     pub sharing: Sharing,
     /// The names of the machines that pushed to it.
@@ -48,7 +48,7 @@ pub struct ShareRequest {
     pub project: Option<String>,
     /// Exact projects, which the hub need not have seen.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub sites: Vec<Site>,
+    pub sites: Vec<ProjectKey>,
     /// Sets the level for new projects.
     #[serde(default)]
     pub default: bool,

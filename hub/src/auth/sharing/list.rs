@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use relic_proto::api::{PatternRule, ProjectEntry, ProjectsAnswer};
 use relic_proto::names::NamePattern;
-use relic_proto::sharing::{Choices, Site, Target};
+use relic_proto::sharing::{Choices, ProjectKey, Target};
 use rustc_hash::FxHashMap;
 
 use crate::auth::access::Access;
@@ -19,7 +19,7 @@ accepted!(ProjectsParams = &[&[("user", "The owner's name, or a glob.")]]);
 
 /// One user's project, with its places. It has none until something is pushed.
 pub struct Project<'a> {
-    pub site: Site,
+    pub site: ProjectKey,
     pub places: Vec<&'a Place>,
 }
 
@@ -37,7 +37,7 @@ impl Project<'_> {
 /// `places` are one user's, and `choices` add the projects that only a rule names.
 pub fn gather<'a>(places: impl Iterator<Item = &'a Place>, choices: &Choices) -> Vec<Project<'a>> {
     let policy = choices.policy();
-    let mut by_site: BTreeMap<&Site, Vec<&Place>> =
+    let mut by_site: BTreeMap<&ProjectKey, Vec<&Place>> =
         policy.named_sites().map(|site| (policy.merged(site), Vec::new())).collect();
     for place in places.filter(|place| place.has_project()) {
         by_site.entry(&place.site).or_default().push(place);

@@ -1,7 +1,7 @@
 //! Joining two of a user's projects that are one.
 
 use relic_proto::api::{MergeRequest, ShareAnswer};
-use relic_proto::sharing::Site;
+use relic_proto::sharing::ProjectKey;
 use serde_json::json;
 
 use super::Edit;
@@ -31,7 +31,7 @@ pub async fn merge(state: &State, caller: &Caller, request: MergeRequest) -> Res
     Ok(ShareAnswer { projects: activity.entries(&user.name, projects, &choices), default: choices.default })
 }
 
-fn sides(edit: &Edit, request: &MergeRequest) -> Result<(Vec<Site>, Site)> {
+fn sides(edit: &Edit, request: &MergeRequest) -> Result<(Vec<ProjectKey>, ProjectKey)> {
     let named = |name: &str| list::named(list::gather(edit.catalog.places.values(), &edit.choices), name);
     let into = sites(named(&request.into), &request.into, false, "give its whole name or its folder")?.remove(0);
     let mut from = named(&request.from);
@@ -42,7 +42,7 @@ fn sides(edit: &Edit, request: &MergeRequest) -> Result<(Vec<Site>, Site)> {
     Ok((sites(from, &request.from, request.all, "give its whole name, its folder, or --all")?, into))
 }
 
-fn sites(found: Vec<Project>, name: &str, may_be_several: bool, remedy: &str) -> Result<Vec<Site>> {
+fn sites(found: Vec<Project>, name: &str, may_be_several: bool, remedy: &str) -> Result<Vec<ProjectKey>> {
     if found.is_empty() {
         return Err(Error::not_found(format!("you have no project `{name}`; `relic project list` shows yours")));
     }

@@ -3,7 +3,7 @@
 use relic_proto::api::{ShareAnswer, ShareRequest};
 use relic_proto::limits::{NAME_BYTES, PATH_BYTES};
 use relic_proto::names::{NamePattern, is_within};
-use relic_proto::sharing::{Choices, Folder, Rule, Sharing, Site, Target};
+use relic_proto::sharing::{Choices, Folder, ProjectKey, Rule, Sharing, Target};
 use serde_json::json;
 
 use super::Edit;
@@ -79,9 +79,9 @@ fn check_size(choices: &Choices) -> Result<()> {
 }
 
 /// Each of these returns the sites that it fitted, sorted.
-fn set_sites(choices: &mut Choices, sites: &[Site], level: Sharing) -> Vec<Site> {
+fn set_sites(choices: &mut Choices, sites: &[ProjectKey], level: Sharing) -> Vec<ProjectKey> {
     let policy = choices.policy();
-    let mut sites: Vec<Site> = sites.iter().map(|site| policy.merged(site).clone()).collect();
+    let mut sites: Vec<ProjectKey> = sites.iter().map(|site| policy.merged(site).clone()).collect();
     sites.sort();
     sites.dedup();
     choices.rules.retain(|rule| !matches!(&rule.target, Target::Site(site) if sites.binary_search(site).is_ok()));
@@ -90,18 +90,23 @@ fn set_sites(choices: &mut Choices, sites: &[Site], level: Sharing) -> Vec<Site>
 }
 
 /// Projects that exist keep the level that they have.
-fn set_default(choices: &mut Choices, projects: Vec<Project>, level: Sharing) -> Vec<Site> {
+fn set_default(choices: &mut Choices, projects: Vec<Project>, level: Sharing) -> Vec<ProjectKey> {
     if level != choices.default {
         let policy = choices.policy();
         let sites = projects.into_iter().map(|project| project.site);
-        let unruled: Vec<Site> = sites.filter(|site| policy.chosen_level(site).is_none()).collect();
+        let unruled: Vec<ProjectKey> = sites.filter(|site| policy.chosen_level(site).is_none()).collect();
         let old_level = std::mem::replace(&mut choices.default, level);
         set_sites(choices, &unruled, old_level);
     }
     Vec::new()
 }
 
-fn set_by_name(choices: &mut Choices, projects: Vec<Project>, name: &str, request: &ShareRequest) -> Result<Vec<Site>> {
+fn set_by_name(
+    choices: &mut Choices,
+    projects: Vec<Project>,
+    name: &str,
+    request: &ShareRequest,
+) -> Result<Vec<ProjectKey>> {
     let level = request.sharing;
     let is_narrowed = request.machine.is_some() || request.folder.is_some();
     let mut found = list::named(projects, name);
