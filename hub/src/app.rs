@@ -1,31 +1,31 @@
-//! Starting and stopping a hub.
+//! Starts a hub by building its parts and handing each what it needs, and stops it.
 
-use std::fs::{DirBuilder, File, TryLockError};
+use std::fs::File;
 use std::net::SocketAddr;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::HubConfig;
-use crate::auth::identity;
-use crate::follow::semantic::{self, Meaning};
-use crate::follow::{keyword, peers, totals};
-use crate::state::State;
-use crate::store::changes;
+use crate::auth::{Auth, identity};
+use crate::follow::Followers;
+use crate::query::Queries;
+use crate::store::Store;
 use crate::store::database::{self, Database};
-use crate::web::http;
-use crate::write::{forget, redact};
+use crate::store::disk::{Disk, lock_data_dir};
+use crate::web::metrics::Metrics;
+use crate::web::{Services, http};
+use crate::write::{Writer, forget, redact};
 
 /// A running hub.
 pub struct Hub {
-    state: Arc<State>,
+    address: SocketAddr,
     database: Database,
     loopback_user: Option<String>,
+    tasks: TaskTracker,
     stop: CancellationToken,
     _lock: File,
 }
@@ -41,41 +41,47 @@ impl Hub {
 
         let database = Database::open(&config).await?;
         identity::ensure_admin_token(&database.pool, &config).await?;
-        let (indexing, follower) = keyword::open(config.data_dir.join("index"), &database.pool).await?;
-        let state = Arc::new(State {
-            meaning: Meaning::new(&config.embed),
-            config,
+        let store = Arc::new(Store {
             pool: database.pool.clone(),
+            is_embedded: config.database_url.is_none(),
             catalog: Default::default(),
-            totals: Default::default(),
-            indexing,
-            intake: Default::default(),
-            log_head_at_start: changes::head(&database.pool).await?,
-            metrics: Default::default(),
-            refused_batches: Default::default(),
-            refused_queries: Default::default(),
-            branches: Default::default(),
-            failed_attempts: Default::default(),
+            disk: Disk { data_dir: config.data_dir.clone(), min_free_bytes: config.min_free_bytes },
             tasks: TaskTracker::new(),
         });
-        let loopback_user = identity::sole_loopback_user(&state).await?.map(|user| user.name);
+        let auth = Arc::new(Auth { store: store.clone(), config: config.clone(), failed_attempts: Default::default() });
+        let loopback_user = identity::sole_loopback_user(&auth).await?.map(|user| user.name);
 
-        let stop = CancellationToken::new();
-        peers::announce(&state, &stop).await;
-        state.tasks.spawn(follower.run(state.clone(), stop.clone()));
-        state.tasks.spawn(http::serve(listener, tls, state.clone(), stop.clone()));
-        state.tasks.spawn(forget::expire_old_sessions(state.clone(), stop.clone()));
-        state.tasks.spawn(redact::apply_new_rules(state.clone(), stop.clone()));
-        state.tasks.spawn(totals::keep_warm(state.clone(), stop.clone()));
-        semantic::start(&state, &stop);
-        if state.is_embedded() {
-            state.tasks.spawn(database::keep_tidy(state.pool.clone(), stop.clone()));
+        let (tasks, stop) = (store.tasks.clone(), CancellationToken::new());
+        let followers = Followers::start(store.clone(), &config.embed, &stop).await?;
+        let writer = Arc::new(Writer { store: store.clone(), followers: followers.clone(), rows_ingested: 0.into() });
+        tasks.spawn(redact::apply_new_rules(writer.clone(), stop.clone()));
+        if let Some(retention) = config.retention {
+            tasks.spawn(forget::expire_old_sessions(writer.clone(), retention, stop.clone()));
         }
-        Ok(Self { state, database, loopback_user, stop, _lock: lock })
+        if store.is_embedded {
+            tasks.spawn(database::keep_tidy(store.pool.clone(), stop.clone()));
+        }
+
+        let queries = Arc::new(Queries {
+            pool: store.pool.clone(),
+            disk: store.disk.clone(),
+            tasks: tasks.clone(),
+            keyword: followers.keyword.clone(),
+            semantic: followers.semantic.clone(),
+            totals: followers.totals.clone(),
+            prices: config.prices,
+            branches: Default::default(),
+            refusals: Default::default(),
+        });
+        let (refusals, intake) = (queries.refusals.clone(), Arc::new(http::Intake::default()));
+        let metrics = Arc::new(Metrics::new(writer.clone(), refusals.clone(), intake.clone()));
+        let router = http::router(Services { store, auth, followers, writer, queries, refusals, intake, metrics });
+        tasks.spawn(http::serve(listener, tls, router, tasks.clone(), stop.clone()));
+        Ok(Self { address: config.listen, database, loopback_user, tasks, stop, _lock: lock })
     }
 
     pub fn address(&self) -> SocketAddr {
-        self.state.config.listen
+        self.address
     }
 
     /// The user that loopback requests without a token read as, when the hub started.
@@ -86,23 +92,8 @@ impl Hub {
     /// Finishes the requests under way, commits the index and closes the database.
     pub async fn shutdown(self) -> anyhow::Result<()> {
         self.stop.cancel();
-        self.state.tasks.close();
-        self.state.tasks.wait().await;
+        self.tasks.close();
+        self.tasks.wait().await;
         self.database.close().await
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("another hub is already running on {}; stop it, or set another RELIC_HOME", .0.display())]
-pub struct HubIsRunning(pub PathBuf);
-
-pub fn lock_data_dir(folder: &Path) -> anyhow::Result<File> {
-    let cannot_use = || format!("cannot use {} for the hub's data", folder.display());
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).with_context(cannot_use)?;
-    let lock = File::create(folder.join("hub.lock")).with_context(cannot_use)?;
-    match lock.try_lock() {
-        Ok(()) => Ok(lock),
-        Err(TryLockError::WouldBlock) => bail!(HubIsRunning(folder.to_owned())),
-        Err(TryLockError::Error(error)) => Err(error).with_context(cannot_use),
     }
 }

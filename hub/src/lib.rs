@@ -7,7 +7,6 @@ mod error;
 mod follow;
 mod query;
 mod random;
-mod state;
 mod store;
 mod web;
 mod write;

@@ -7,7 +7,7 @@ use relic_proto::sharing::{Choices, Sharing};
 
 use crate::auth::identity::{Caller, Scope, User};
 use crate::error::Result;
-use crate::state::State;
+use crate::store::Store;
 use crate::store::catalog::{Catalog, Place};
 
 /// Whether a memory file goes to a personal place. Its name counts too, whatever scope an agent gave it.
@@ -21,9 +21,9 @@ pub struct Access {
 }
 
 impl Access {
-    pub async fn of(state: &State, caller: &Caller) -> Result<Self> {
+    pub async fn of(store: &Store, caller: &Caller) -> Result<Self> {
         caller.require(Scope::Read)?;
-        let catalog = state.catalog.at(&state.pool, caller.catalog_version).await?;
+        let catalog = store.catalog.at(&store.pool, caller.catalog_version).await?;
         Ok(Self { viewer: caller.user.clone(), catalog })
     }
 

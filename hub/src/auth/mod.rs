@@ -4,3 +4,17 @@ pub mod access;
 pub mod audit;
 pub mod identity;
 pub mod sharing;
+
+use std::sync::Arc;
+
+use self::identity::FailedAttempts;
+use crate::HubConfig;
+use crate::store::Store;
+
+/// What it takes to tell who is asking.
+pub struct Auth {
+    pub store: Arc<Store>,
+    /// Says whom the hub trusts, and how other machines reach it.
+    pub config: HubConfig,
+    pub failed_attempts: FailedAttempts,
+}

@@ -10,7 +10,8 @@ use sqlx::{PgConnection, PgPool};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::state::State;
+use super::Followers;
+use crate::store::Store;
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
 /// A hub that has said nothing for so long hangs, or its machine is gone.
@@ -26,9 +27,9 @@ pub struct Progress {
 }
 
 impl Progress {
-    fn of(state: &State) -> Self {
-        let searchable = state.indexing.position();
-        Self { searchable, settled: state.meaning.settled_position().min(searchable) }
+    fn of(followers: &Followers) -> Self {
+        let searchable = followers.keyword.position();
+        Self { searchable, settled: followers.semantic.settled_position().min(searchable) }
     }
 
     fn to_name(self) -> String {
@@ -42,17 +43,17 @@ impl Progress {
 }
 
 /// Makes this hub known before it returns, and keeps it so.
-pub async fn announce(state: &Arc<State>, stop: &CancellationToken) {
-    if state.is_embedded() {
+pub async fn announce(followers: Arc<Followers>, stop: &CancellationToken) {
+    let store = followers.store.clone();
+    if store.is_embedded {
         return;
     }
-    let mut connection = tell(&state.pool, None, Progress::of(state)).await;
-    let hub = state.clone();
-    state.tasks.spawn(stop.clone().run_until_cancelled_owned(async move {
-        let mut searchable = hub.indexing.subscribe();
+    let mut connection = tell(&store.pool, None, Progress::of(&followers)).await;
+    store.tasks.spawn(stop.clone().run_until_cancelled_owned(async move {
+        let mut searchable = followers.keyword.subscribe();
         loop {
-            let progress = Progress::of(&hub);
-            connection = tell(&hub.pool, connection, progress).await;
+            let progress = Progress::of(&followers);
+            connection = tell(&followers.store.pool, connection, progress).await;
             let rest = if progress.settled < progress.searchable { POLL } else { HEARTBEAT };
             tokio::time::timeout(rest, searchable.changed()).await.ok();
         }
@@ -71,8 +72,8 @@ async fn tell(pool: &PgPool, connection: Option<PgConnection>, progress: Progres
 }
 
 /// Of every running hub on a server, this one included.
-pub async fn progress(state: &State) -> sqlx::Result<Vec<Progress>> {
-    if state.is_embedded() {
+pub async fn progress(store: &Store) -> sqlx::Result<Vec<Progress>> {
+    if store.is_embedded {
         return Ok(Vec::new());
     }
     // The time is hidden from a hub that connects as another role.
@@ -82,20 +83,20 @@ pub async fn progress(state: &State) -> sqlx::Result<Vec<Progress>> {
            AND coalesce(state_change, now()) > now() - make_interval(secs => $1)",
     )
     .bind(LONGEST_SILENCE.as_secs_f64())
-    .fetch_all(&state.pool)
+    .fetch_all(&store.pool)
     .await?;
     Ok(names.iter().filter_map(|name| Progress::from_name(name)).collect())
 }
 
 /// Whether every running hub came far enough within `patience`.
 pub async fn all_reach(
-    state: &State,
+    store: &Store,
     patience: Duration,
     is_far_enough: impl Fn(&Progress) -> bool,
 ) -> sqlx::Result<bool> {
     let (deadline, mut pause) = (Instant::now() + patience, POLL / 32);
-    while !progress(state).await?.iter().all(&is_far_enough) {
-        if Instant::now() >= deadline || state.tasks.is_closed() {
+    while !progress(store).await?.iter().all(&is_far_enough) {
+        if Instant::now() >= deadline || store.tasks.is_closed() {
             return Ok(false);
         }
         // Short at first: a lone hub waits only for its own entry.

@@ -8,10 +8,10 @@ use relic_proto::sharing::Sharing;
 
 use crate::auth::access::Access;
 use crate::error::{Error, Result};
+use crate::query::Queries;
 use crate::query::read::Params;
 use crate::query::read::params::accepted;
 use crate::query::recall::recap::{self, Readable, Size};
-use crate::state::State;
 
 accepted!(
     BriefParams = &[&[
@@ -26,7 +26,7 @@ const CANDIDATES: i64 = 12;
 const SIZE: Size = Size { prompts: 2, files: 5, failures: 1, prompt_chars: 300, answer_chars: 400 };
 const FOOTER: &str = "\n`relic recap SESSION` and `relic show ROW`, or relic's MCP tools, give more.\n";
 
-pub async fn brief(state: &State, access: &Access, params: &Params) -> Result<BriefAnswer> {
+pub async fn brief(state: &Queries, access: &Access, params: &Params) -> Result<BriefAnswer> {
     params.check(BriefParams::ACCEPTED)?;
     let project = params.one("project")?.ok_or_else(|| Error::bad_request("`project` is required"))?;
     let candidates: Vec<i64> = sqlx::query_scalar(

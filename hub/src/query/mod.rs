@@ -1,7 +1,43 @@
 //! What reads for a viewer: search, sessions, recall, memory and usage.
 
+pub mod audit;
 pub mod brief;
 pub mod memory;
+pub mod projects;
 pub mod read;
 pub mod recall;
 pub mod suggest;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use relic_proto::prices::Prices;
+use sqlx::PgPool;
+use tokio_util::task::TaskTracker;
+
+use self::read::branches::BranchCache;
+use crate::follow::keyword::KeywordIndex;
+use crate::follow::semantic::Semantic;
+use crate::follow::totals::Totals;
+use crate::store::disk::Disk;
+
+/// What answers are made from.
+pub struct Queries {
+    pub pool: PgPool,
+    pub disk: Disk,
+    /// Closed when the hub stops, which ends a request's wait for rows.
+    pub tasks: TaskTracker,
+    pub keyword: Arc<KeywordIndex>,
+    pub semantic: Arc<Semantic>,
+    pub totals: Arc<Totals>,
+    pub prices: Prices,
+    pub branches: BranchCache,
+    pub refusals: Arc<Refusals>,
+}
+
+/// How many requests the hub has refused as bad since it started.
+#[derive(Default)]
+pub struct Refusals {
+    pub batches: AtomicU64,
+    pub queries: AtomicU64,
+}

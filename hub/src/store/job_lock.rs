@@ -1,22 +1,20 @@
 //! Lets one hub at a time, of those on a database, do a job.
 
-use sqlx::{Postgres, Transaction};
+use super::{Store, Transaction};
 
-use crate::state::State;
-
-/// It ends when it is dropped, or its hub dies.
-pub struct Turn {
+/// A job's lock, which is released when it is dropped or its hub dies.
+pub struct JobLock {
     /// The embedded database has only one hub, and no connection to spare for a lock.
-    lock: Option<Transaction<'static, Postgres>>,
+    lock: Option<Transaction>,
 }
 
-impl Turn {
-    /// Unset while another hub has the turn for `job`. The server ends one that lasts past `longest`, such as `15min`.
-    pub async fn take(state: &State, job: [u8; 8], longest: &str) -> sqlx::Result<Option<Self>> {
-        if state.is_embedded() {
+impl JobLock {
+    /// Unset while another hub holds `job`. The server releases a lock that is held past `longest`, such as `15min`.
+    pub async fn take(store: &Store, job: [u8; 8], longest: &str) -> sqlx::Result<Option<Self>> {
+        if store.is_embedded {
             return Ok(Some(Self { lock: None }));
         }
-        let mut transaction = state.pool.begin().await?;
+        let mut transaction = store.pool.begin().await?;
         let is_ours: bool = sqlx::query_scalar(
             "SELECT pg_try_advisory_xact_lock($1), set_config('idle_in_transaction_session_timeout', $2, true)",
         )
@@ -27,8 +25,8 @@ impl Turn {
         Ok(is_ours.then_some(Self { lock: Some(transaction) }))
     }
 
-    /// A dropped turn lingers for a moment, in which this hub would take it for another's.
-    pub async fn end(self) -> sqlx::Result<()> {
+    /// Releases the lock at once. A dropped one lingers for a moment, and this hub would take it for another hub's.
+    pub async fn release(self) -> sqlx::Result<()> {
         match self.lock {
             Some(lock) => lock.rollback().await,
             None => Ok(()),

@@ -5,4 +5,37 @@ pub mod changes;
 pub mod database;
 pub mod disk;
 pub mod job_lock;
+pub mod sections;
 pub mod tally;
+
+use sqlx::{PgPool, Postgres};
+use tokio_util::task::TaskTracker;
+
+use self::catalog::CatalogCache;
+use self::disk::Disk;
+
+pub type Transaction = sqlx::Transaction<'static, Postgres>;
+
+pub struct Store {
+    /// The embedded database has one connection: never ask for one while holding one.
+    pub pool: PgPool,
+    pub is_embedded: bool,
+    pub catalog: CatalogCache,
+    pub disk: Disk,
+    /// The work that a shutdown waits for before it closes the database.
+    pub tasks: TaskTracker,
+}
+
+impl Store {
+    /// A transaction that no export holds off. If it commits, an export of the embedded database fails instead.
+    pub async fn begin_despite_export(&self) -> sqlx::Result<Transaction> {
+        if !self.is_embedded {
+            return self.pool.begin().await;
+        }
+        let mut transaction = self.pool.begin_with("BEGIN READ WRITE").await?;
+        let thaw =
+            "SELECT set_config('default_transaction_read_only', 'off', false), set_config('relic.export', '', false)";
+        sqlx::query(thaw).execute(&mut *transaction).await?;
+        Ok(transaction)
+    }
+}

@@ -2,24 +2,26 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use axum::http::{Method, StatusCode};
-use relic_proto::sync::Outcome;
 
 use crate::error::Result;
 use crate::follow::semantic;
-use crate::state::State;
-use crate::store::{changes, disk};
+use crate::query::Refusals;
+use crate::store::changes;
+use crate::web::http::Intake;
+use crate::write::Writer;
 
 const BUCKET_SECONDS: [f64; 12] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0];
 
-#[derive(Default)]
 pub struct Metrics {
     routes: Mutex<BTreeMap<String, Route>>,
-    rows_ingested: AtomicU64,
+    writer: Arc<Writer>,
+    refusals: Arc<Refusals>,
+    intake: Arc<Intake>,
 }
 
 #[derive(Default, Clone)]
@@ -32,6 +34,10 @@ struct Route {
 }
 
 impl Metrics {
+    pub fn new(writer: Arc<Writer>, refusals: Arc<Refusals>, intake: Arc<Intake>) -> Self {
+        Self { routes: Mutex::default(), writer, refusals, intake }
+    }
+
     /// `route` is a pattern of the route table, never the request's own path.
     pub fn answered(&self, route: &str, method: &Method, status: StatusCode, took: Duration) {
         // A client can make up methods without end.
@@ -47,47 +53,42 @@ impl Metrics {
         }
     }
 
-    pub fn committed(&self, outcomes: &[Outcome]) {
-        let added =
-            outcomes.iter().map(|outcome| if let Outcome::Applied { added, .. } = outcome { *added } else { 0 });
-        self.rows_ingested.fetch_add(added.sum(), Ordering::Relaxed);
-    }
-
     fn routes(&self) -> MutexGuard<'_, BTreeMap<String, Route>> {
         self.routes.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
 
-/// Every metric, in Prometheus's text format.
-pub async fn render(state: &State) -> Result<String> {
-    let mut page = Page::default();
-    page.family("build_info", "gauge", "The hub's version.");
-    page.sample(concat!("{version=\"", env!("CARGO_PKG_VERSION"), "\"}"), 1);
-    let routes = state.metrics.routes().clone();
-    write_requests(&mut page, &routes);
+    /// Every metric, in Prometheus's text format.
+    pub async fn render(&self) -> Result<String> {
+        let Writer { store, followers, rows_ingested } = &*self.writer;
+        let mut page = Page::default();
+        page.family("build_info", "gauge", "The hub's version.");
+        page.sample(concat!("{version=\"", env!("CARGO_PKG_VERSION"), "\"}"), 1);
+        let routes = self.routes().clone();
+        write_requests(&mut page, &routes);
 
-    page.family("rows_ingested_total", "counter", "New rows that pushes have stored.");
-    page.sample("", state.metrics.rows_ingested.load(Ordering::Relaxed));
-    page.family("refused_total", "counter", "Batches and queries that were refused as bad.");
-    page.sample("{kind=\"batch\"}", state.refused_batches.load(Ordering::Relaxed));
-    page.sample("{kind=\"query\"}", state.refused_queries.load(Ordering::Relaxed));
-    page.family("push_slots_free", "gauge", "How many more pushes the hub would store at once.");
-    page.sample("", state.intake.free_slots());
-    page.family("pushes_paused", "gauge", "1 while the disk is too full for pushes.");
-    page.sample("", u8::from(disk::pause_reason(&state.config).is_some()));
+        page.family("rows_ingested_total", "counter", "New rows that pushes have stored.");
+        page.sample("", rows_ingested.load(Ordering::Relaxed));
+        page.family("refused_total", "counter", "Batches and queries that were refused as bad.");
+        page.sample("{kind=\"batch\"}", self.refusals.batches.load(Ordering::Relaxed));
+        page.sample("{kind=\"query\"}", self.refusals.queries.load(Ordering::Relaxed));
+        page.family("push_slots_free", "gauge", "How many more pushes the hub would store at once.");
+        page.sample("", self.intake.free_slots());
+        page.family("pushes_paused", "gauge", "1 while the disk is too full for pushes.");
+        page.sample("", u8::from(store.disk.pause_reason().is_some()));
 
-    let (open, idle) = (state.pool.size() as usize, state.pool.num_idle());
-    page.family("database_connections", "gauge", "Open connections to the database.");
-    page.sample("{state=\"busy\"}", open.saturating_sub(idle));
-    page.sample("{state=\"idle\"}", idle);
-    page.family("database_connections_max", "gauge", "The size of the pool.");
-    page.sample("", state.pool.options().get_max_connections());
+        let (open, idle) = (store.pool.size() as usize, store.pool.num_idle());
+        page.family("database_connections", "gauge", "Open connections to the database.");
+        page.sample("{state=\"busy\"}", open.saturating_sub(idle));
+        page.sample("{state=\"idle\"}", idle);
+        page.family("database_connections_max", "gauge", "The size of the pool.");
+        page.sample("", store.pool.options().get_max_connections());
 
-    page.family("index_lag_rows", "gauge", "Row changes that are stored but not yet searchable.");
-    page.sample("", changes::rows_after(&state.pool, state.indexing.position()).await?);
-    page.family("embed_lag_rows", "gauge", "Texts and row changes that a search by meaning does not see yet.");
-    page.sample("", semantic::status(state).await?.1);
-    Ok(page.text)
+        page.family("index_lag_rows", "gauge", "Row changes that are stored but not yet searchable.");
+        page.sample("", changes::rows_after(&store.pool, followers.keyword.position()).await?);
+        page.family("embed_lag_rows", "gauge", "Texts and row changes that a search by meaning does not see yet.");
+        page.sample("", semantic::status(&followers.semantic).await?.1);
+        Ok(page.text)
+    }
 }
 
 fn write_requests(page: &mut Page, routes: &BTreeMap<String, Route>) {

@@ -5,13 +5,13 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::Result;
-use crate::state::State;
-use crate::store::job_lock::Turn;
+use crate::store::Store;
+use crate::store::job_lock::JobLock;
 
 /// For trouble that passes, such as an export, which holds off the embedded database's writers.
 const RETRY_DELAY: Duration = Duration::from_secs(30);
 /// A job is still right when two hubs run it, so a hub that hangs need not keep the others from it for ever.
-const LONGEST_TURN: &str = "6h";
+const LONGEST_LOCK: &str = "6h";
 
 pub struct Job {
     /// Completes "cannot …" in the log.
@@ -24,12 +24,12 @@ impl Job {
     /// Every hub gets its turn, since their settings may differ; the later ones find the work done.
     pub async fn run<Work: Future<Output = Result<()>>>(
         &self,
-        state: &State,
+        store: &Store,
         stop: &CancellationToken,
         work: impl Fn() -> Work,
     ) {
         loop {
-            let pause = match self.in_turn(state, work()).await {
+            let pause = match self.run_locked(store, work()).await {
                 Ok(pause) => pause,
                 Err(_) if stop.is_cancelled() => return,
                 Err(error) => {
@@ -44,8 +44,8 @@ impl Job {
     }
 
     /// Says how long to rest.
-    async fn in_turn(&self, state: &State, work: impl Future<Output = Result<()>>) -> Result<Duration> {
-        let Some(_turn) = Turn::take(state, self.lock, LONGEST_TURN).await? else {
+    async fn run_locked(&self, store: &Store, work: impl Future<Output = Result<()>>) -> Result<Duration> {
+        let Some(_lock) = JobLock::take(store, self.lock, LONGEST_LOCK).await? else {
             tracing::info!("it is another hub's turn to {}", self.what);
             return Ok(RETRY_DELAY);
         };

@@ -9,10 +9,10 @@ use serde_json::json;
 
 use super::manage::checked_label;
 use super::{Caller, Scope, User, join_url, tokens, users};
+use crate::auth::Auth;
 use crate::auth::audit;
 use crate::error::{Error, Result};
 use crate::random;
-use crate::state::State;
 
 const DAY_SECONDS: u64 = 86_400;
 const LONGEST_DAYS: u64 = 30;
@@ -30,7 +30,7 @@ pub fn inviter(caller: &Caller) -> Result<&User> {
     caller.token_user()
 }
 
-pub async fn create(state: &State, caller: &Caller, request: NewInvite) -> Result<Invite> {
+pub async fn create(auth: &Auth, caller: &Caller, request: NewInvite) -> Result<Invite> {
     let inviter = inviter(caller)?;
     let user = request.user.unwrap_or_else(|| inviter.name.clone());
     if user != inviter.name && !caller.is_admin() {
@@ -40,10 +40,10 @@ pub async fn create(state: &State, caller: &Caller, request: NewInvite) -> Resul
     if !(1..=LONGEST_DAYS * DAY_SECONDS).contains(&seconds) {
         return Err(Error::bad_request(format!("an invitation lasts from 1 second to {LONGEST_DAYS} days")));
     }
-    let url = join_url::choose(&state.config, request.url, request.allow_http)?;
+    let url = join_url::choose(&auth.config, request.url, request.allow_http)?;
 
     let (id, code) = (random::hex(6), format!("{INVITE_CODE_PREFIX}{}", random::hex(INVITE_CODE_BYTES)));
-    let mut transaction = state.pool.begin().await?;
+    let mut transaction = auth.store.pool.begin().await?;
     let is_new_user = users::find(&mut transaction, &user).await?.is_none();
     sqlx::query("DELETE FROM invites WHERE expires <= now()").execute(&mut *transaction).await?;
     let expires: jiff_sqlx::Timestamp = sqlx::query_scalar(
@@ -65,25 +65,25 @@ pub async fn create(state: &State, caller: &Caller, request: NewInvite) -> Resul
 }
 
 /// Does not spend the code.
-pub async fn check_code(state: &State, peer: IpAddr, code: Option<&str>) -> Result<GoodCode> {
+pub async fn check_code(auth: &Auth, peer: IpAddr, code: Option<&str>) -> Result<GoodCode> {
     let code = code.ok_or_else(|| bad_code("send the code from `relic invite` as `Authorization: Bearer CODE`"))?;
-    let attempts = &state.failed_attempts.codes;
+    let attempts = &auth.failed_attempts.codes;
     attempts.admit(peer, Instant::now())?;
     let hash = tokens::hash(code);
     let is_good = sqlx::query_scalar(
         "SELECT EXISTS (SELECT FROM invites i JOIN tokens t ON t.id = i.token_id
                         WHERE i.code_hash = $1 AND i.expires > now() AND t.revoked IS NULL)",
     );
-    if is_good.bind(&hash).fetch_one(&state.pool).await? {
+    if is_good.bind(&hash).fetch_one(&auth.store.pool).await? {
         return Ok(GoodCode { hash });
     }
     attempts.count_failure(peer, Instant::now());
     Err(no_longer_good())
 }
 
-pub async fn join(state: &State, code: GoodCode, request: Join) -> Result<IssuedToken> {
+pub async fn join(auth: &Auth, code: GoodCode, request: Join) -> Result<IssuedToken> {
     let machine = checked_label("machine", &request.machine)?;
-    let mut transaction = state.pool.begin().await?;
+    let mut transaction = auth.store.pool.begin().await?;
     // Of two machines that bring one code together, only one deletes it.
     let spent: Option<(String, String)> = sqlx::query_as(
         "DELETE FROM invites i USING tokens t

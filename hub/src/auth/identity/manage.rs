@@ -9,8 +9,7 @@ use sqlx::{PgPool, Row};
 use super::{Caller, Scope, tokens, users};
 use crate::auth::audit;
 use crate::error::{Error, Result};
-use crate::state::State;
-use crate::write::backup;
+use crate::store::Store;
 
 pub async fn create(pool: &PgPool, caller: &Caller, request: NewToken) -> Result<IssuedToken> {
     caller.user_with(Scope::Admin)?;
@@ -47,9 +46,9 @@ pub async fn list(pool: &PgPool, caller: &Caller) -> Result<TokensAnswer> {
 }
 
 /// Revoking a token again changes nothing.
-pub async fn revoke(state: &State, caller: &Caller, id: &str) -> Result<TokenInfo> {
+pub async fn revoke(store: &Store, caller: &Caller, id: &str) -> Result<TokenInfo> {
     let revoker = caller.user_with(if caller.is_admin() { Scope::Admin } else { Scope::Push })?;
-    let mut transaction = backup::begin_despite_export(state).await?;
+    let mut transaction = store.begin_despite_export().await?;
     let row = sqlx::query(
         "SELECT t.*, u.name FROM tokens t JOIN users u ON u.id = t.user_id
          WHERE t.id = $1 AND ($2 OR t.user_id = $3) FOR UPDATE OF t",

@@ -7,9 +7,9 @@ use relic_proto::api::{BAD_CODE, INVITE_CODE_BYTES, INVITE_CODE_PREFIX, SignInLi
 use sqlx::PgPool;
 
 use super::{Caller, Scope, tokens};
+use crate::auth::Auth;
 use crate::error::{Error, Result};
 use crate::random;
-use crate::state::State;
 
 pub const SIGN_IN_PATH: &str = "/ui/sign-in";
 pub const BROWSER_LIFETIME: Duration = Duration::from_secs(30 * 86_400);
@@ -23,35 +23,35 @@ pub async fn link(pool: &PgPool, caller: &Caller) -> Result<SignInLink> {
 }
 
 /// Returns the secret for the browser's cookie.
-pub async fn with_token(state: &State, peer: IpAddr, token: &str) -> Result<String> {
-    let caller = tokens::authenticate(state, peer, token.trim()).await?;
-    open(&state.pool, token_of(&caller)?).await
+pub async fn with_token(auth: &Auth, peer: IpAddr, token: &str) -> Result<String> {
+    let caller = tokens::authenticate(auth, peer, token.trim()).await?;
+    open(&auth.store.pool, token_of(&caller)?).await
 }
 
 /// Spends the code of a link, and returns the secret for the browser's cookie.
-pub async fn with_code(state: &State, peer: IpAddr, code: &str) -> Result<String> {
-    state.failed_attempts.codes.admit(peer, Instant::now())?;
+pub async fn with_code(auth: &Auth, peer: IpAddr, code: &str) -> Result<String> {
+    auth.failed_attempts.codes.admit(peer, Instant::now())?;
     let token_id: Option<String> = sqlx::query_scalar(
         "DELETE FROM sign_ins s USING tokens t
          WHERE s.secret_hash = $1 AND s.is_link AND s.expires > now() AND t.id = s.token_id AND t.revoked IS NULL
          RETURNING s.token_id",
     )
     .bind(tokens::hash(code))
-    .fetch_optional(&state.pool)
+    .fetch_optional(&auth.store.pool)
     .await?;
     let Some(token_id) = token_id else {
-        state.failed_attempts.codes.count_failure(peer, Instant::now());
+        auth.failed_attempts.codes.count_failure(peer, Instant::now());
         let refusal = Error::unauthorized("that link was used already, or has expired; `relic open` prints a new one");
         return Err(Error { code: BAD_CODE, ..refusal });
     };
-    open(&state.pool, &token_id).await
+    open(&auth.store.pool, &token_id).await
 }
 
 /// Unset once the browser has signed out, its time is up, or its token was revoked.
-pub async fn browser(state: &State, secret: &str) -> Result<Option<Caller>> {
+pub async fn browser(auth: &Auth, secret: &str) -> Result<Option<Caller>> {
     let signed_in = "t.revoked IS NULL
         AND t.id = (SELECT token_id FROM sign_ins WHERE secret_hash = $1 AND NOT is_link AND expires > now())";
-    tokens::caller_where(state, signed_in, secret).await
+    tokens::caller_where(auth, signed_in, secret).await
 }
 
 pub async fn sign_out(pool: &PgPool, secret: &str) -> sqlx::Result<()> {

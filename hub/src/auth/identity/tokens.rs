@@ -6,9 +6,9 @@ use std::time::Instant;
 use sqlx::{PgConnection, Row};
 
 use super::{Caller, Scope, User};
+use crate::auth::Auth;
 use crate::error::{Error, Result};
 use crate::random;
-use crate::state::State;
 
 pub struct Issued {
     pub id: String,
@@ -45,10 +45,10 @@ pub async fn issue(
 
 /// Asks the database every time, so that a revocation holds at once on every hub.
 /// A good token is never held back by its address's failures, since a whole team may share a proxy.
-pub async fn authenticate(state: &State, peer: IpAddr, secret: &str) -> Result<Caller> {
-    let Some(caller) = caller_where(state, "t.secret_hash = $1", secret).await? else {
-        state.failed_attempts.tokens.admit(peer, Instant::now())?;
-        state.failed_attempts.tokens.count_failure(peer, Instant::now());
+pub async fn authenticate(auth: &Auth, peer: IpAddr, secret: &str) -> Result<Caller> {
+    let Some(caller) = caller_where(auth, "t.secret_hash = $1", secret).await? else {
+        auth.failed_attempts.tokens.admit(peer, Instant::now())?;
+        auth.failed_attempts.tokens.count_failure(peer, Instant::now());
         return Err(Error::unauthorized(
             "this hub does not know that token; `relic invite` on the hub gives a new one",
         ));
@@ -57,20 +57,20 @@ pub async fn authenticate(state: &State, peer: IpAddr, secret: &str) -> Result<C
 }
 
 /// The holder of the token `t` that fits `condition`, in which `$1` is the hash of `secret`.
-pub async fn caller_where(state: &State, condition: &'static str, secret: &str) -> Result<Option<Caller>> {
+pub async fn caller_where(auth: &Auth, condition: &'static str, secret: &str) -> Result<Option<Caller>> {
     let sql = format!(
         "SELECT t.id, t.scopes, t.revoked IS NOT NULL AS is_revoked, t.user_id, u.name, hub.catalog_version,
                 coalesce(t.last_used < now() - interval '5 minutes', true) AS is_use_news
          FROM tokens t JOIN users u ON u.id = t.user_id, hub WHERE {condition}"
     );
-    let row = sqlx::query(sqlx::AssertSqlSafe(sql)).bind(hash(secret)).fetch_optional(&state.pool).await?;
+    let row = sqlx::query(sqlx::AssertSqlSafe(sql)).bind(hash(secret)).fetch_optional(&auth.store.pool).await?;
     let Some(row) = row else { return Ok(None) };
     if row.try_get("is_revoked")? {
         return Err(Error::unauthorized("that token was revoked; `relic invite` on the hub gives a new one"));
     }
     let id: String = row.try_get("id")?;
     if row.try_get("is_use_news")? {
-        note_use(state, &id).await;
+        note_use(auth, &id).await;
     }
     let scopes: Vec<String> = row.try_get("scopes")?;
     Ok(Some(Caller {
@@ -82,11 +82,11 @@ pub async fn caller_where(state: &State, condition: &'static str, secret: &str) 
 }
 
 /// A request neither waits for a locked row nor fails for a full disk on this account.
-async fn note_use(state: &State, id: &str) {
+async fn note_use(auth: &Auth, id: &str) {
     let update = sqlx::query(
         "UPDATE tokens SET last_used = now() WHERE id = (SELECT id FROM tokens WHERE id = $1 FOR UPDATE SKIP LOCKED)",
     );
-    if let Err(error) = update.bind(id).execute(&state.pool).await {
+    if let Err(error) = update.bind(id).execute(&auth.store.pool).await {
         tracing::debug!("cannot record a token's use: {error}");
     }
 }

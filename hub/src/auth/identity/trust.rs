@@ -8,45 +8,45 @@ use axum::http::{Version, header};
 
 use super::{Caller, Scope, User, needs_token};
 use crate::Trust;
+use crate::auth::Auth;
 use crate::error::{Error, Result};
-use crate::state::State;
 
 /// Headers by which a proxy says that the request is someone else's.
 const FORWARDING_HEADERS: &[&str] =
     &["forwarded", "via", "x-real-ip", "x-client-ip", "true-client-ip", "cf-connecting-ip", "tailscale-user-login"];
 
-pub async fn trusted_caller(state: &State, peer: IpAddr, request: &Parts) -> Result<Caller> {
-    if is_proxied(request) || !names_this_machine(request, &state.config.hosts) {
+pub async fn trusted_caller(auth: &Auth, peer: IpAddr, request: &Parts) -> Result<Caller> {
+    if is_proxied(request) || !names_this_machine(request, &auth.config.hosts) {
         return Err(needs_token());
     }
     let peer = peer.to_canonical();
-    let user = match &state.config.trust {
+    let user = match &auth.config.trust {
         Trust::SoleUserOnLoopback if peer.is_loopback() => {
-            Some(sole_loopback_user(state).await?.ok_or_else(needs_token)?)
+            Some(sole_loopback_user(auth).await?.ok_or_else(needs_token)?)
         }
         Trust::Networks(networks) => {
             let holding_peer = networks.iter().filter(|trusted| trusted.network.contains(&peer));
             match &holding_peer.max_by_key(|trusted| trusted.network.prefix_len()).ok_or_else(needs_token)?.user {
-                Some(name) => Some(named_user(state, name).await?),
+                Some(name) => Some(named_user(auth, name).await?),
                 None => None,
             }
         }
         _ => return Err(needs_token()),
     };
-    let catalog_version = sqlx::query_scalar("SELECT catalog_version FROM hub").fetch_one(&state.pool).await?;
+    let catalog_version = sqlx::query_scalar("SELECT catalog_version FROM hub").fetch_one(&auth.store.pool).await?;
     Ok(Caller { user, scopes: vec![Scope::Read], token_id: None, catalog_version })
 }
 
-pub async fn sole_loopback_user(state: &State) -> Result<Option<User>> {
-    if state.config.trust != Trust::SoleUserOnLoopback || !state.config.listen.ip().is_loopback() {
+pub async fn sole_loopback_user(auth: &Auth) -> Result<Option<User>> {
+    if auth.config.trust != Trust::SoleUserOnLoopback || !auth.config.listen.ip().is_loopback() {
         return Ok(None);
     }
-    let mut users: Vec<User> = sqlx::query_as("SELECT id, name FROM users LIMIT 2").fetch_all(&state.pool).await?;
+    let mut users: Vec<User> = sqlx::query_as("SELECT id, name FROM users LIMIT 2").fetch_all(&auth.store.pool).await?;
     Ok(users.pop().filter(|_| users.is_empty()))
 }
 
-async fn named_user(state: &State, name: &str) -> Result<User> {
-    let user = sqlx::query_as("SELECT id, name FROM users WHERE name = $1").bind(name).fetch_optional(&state.pool);
+async fn named_user(auth: &Auth, name: &str) -> Result<User> {
+    let user = sqlx::query_as("SELECT id, name FROM users WHERE name = $1").bind(name).fetch_optional(&auth.store.pool);
     user.await?.ok_or_else(|| {
         Error::unauthorized(format!("this network is trusted as `{name}`, but the hub has no such user; mend --trust"))
     })

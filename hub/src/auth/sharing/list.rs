@@ -3,19 +3,12 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use relic_proto::api::{PatternRule, ProjectEntry, ProjectsAnswer};
+use relic_proto::api::ProjectEntry;
 use relic_proto::names::NamePattern;
-use relic_proto::sharing::{Choices, ProjectKey, Target};
+use relic_proto::sharing::{Choices, ProjectKey};
 use rustc_hash::FxHashMap;
 
-use crate::auth::access::Access;
-use crate::error::Result;
-use crate::query::read::Params;
-use crate::query::read::params::accepted;
-use crate::state::State;
 use crate::store::catalog::Place;
-
-accepted!(ProjectsParams = &[&[("user", "The owner's name, or a glob.")]]);
 
 /// One user's project, with its places. It has none until something is pushed.
 pub struct Project<'a> {
@@ -67,20 +60,9 @@ pub fn describe_all(projects: &[Project]) -> String {
 }
 
 /// Main sessions and the latest activity, by place.
-pub struct Activity(FxHashMap<i32, (u64, Timestamp)>);
+pub struct Activity(pub FxHashMap<i32, (u64, Timestamp)>);
 
 impl Activity {
-    /// Of every place: the caller picks those that the viewer may see. Call it with no connection in hand.
-    pub async fn of(state: &State) -> sqlx::Result<Self> {
-        let mut by_place = FxHashMap::default();
-        for counts in state.totals.counts.read(&state.pool).await?.values() {
-            let Some(ended) = counts.ended else { continue };
-            let (sessions, latest) = by_place.entry(counts.place).or_insert((0, ended));
-            (*sessions, *latest) = (*sessions + u64::from(counts.is_main), ended.max(*latest));
-        }
-        Ok(Self(by_place))
-    }
-
     /// `choices` decide the level of a project that has no place yet.
     pub fn entries(&self, user: &str, projects: Vec<Project>, choices: &Choices) -> Vec<ProjectEntry> {
         let policy = choices.policy();
@@ -101,31 +83,4 @@ impl Activity {
         };
         projects.into_iter().map(entry).collect()
     }
-}
-
-pub async fn projects(state: &State, access: &Access, params: &Params) -> Result<ProjectsAnswer> {
-    params.check(ProjectsParams::ACCEPTED)?;
-    let wanted: Vec<NamePattern> = params.all("user").map(NamePattern::new).collect();
-    let activity = Activity::of(state).await?;
-    let (viewer, choices) = (access.viewer_name(), access.viewer_choices());
-
-    let mut by_user: BTreeMap<&str, Vec<&Place>> = BTreeMap::new();
-    access.readable().for_each(|place| by_user.entry(&place.user).or_default().push(place));
-    let mut projects = Vec::new();
-    if let Some(viewer) = &viewer {
-        let own = by_user.remove(viewer.as_str()).unwrap_or_default();
-        projects = activity.entries(viewer, gather(own.into_iter(), &choices), &choices);
-    }
-    let unknown = Choices::default();
-    for (user, places) in by_user {
-        let shared = activity.entries(user, gather(places.into_iter(), &unknown), &unknown);
-        projects.extend(shared.into_iter().filter(|entry| entry.last_active.is_some()));
-    }
-    projects.retain(|entry| wanted.is_empty() || wanted.iter().any(|pattern| pattern.matches(&entry.user)));
-
-    let patterns = choices.rules.into_iter().filter_map(|rule| match rule.target {
-        Target::Pattern(pattern) => Some(PatternRule { pattern, sharing: rule.level }),
-        Target::Site(_) => None,
-    });
-    Ok(ProjectsAnswer { projects, default: choices.default, patterns: patterns.collect(), viewer })
 }

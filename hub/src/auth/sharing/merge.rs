@@ -3,18 +3,17 @@
 use relic_proto::api::{MergeRequest, ShareAnswer};
 use relic_proto::sharing::ProjectKey;
 use serde_json::json;
+use sqlx::PgPool;
 
 use super::Edit;
 use super::list::{self, Activity, Project};
 use crate::auth::audit;
 use crate::auth::identity::{Caller, Scope};
 use crate::error::{Error, Result};
-use crate::state::State;
 
-pub async fn merge(state: &State, caller: &Caller, request: MergeRequest) -> Result<ShareAnswer> {
+pub async fn merge(pool: &PgPool, activity: Activity, caller: &Caller, request: MergeRequest) -> Result<ShareAnswer> {
     let user = caller.user_with(Scope::Push)?;
-    let activity = Activity::of(state).await?;
-    let mut transaction = state.pool.begin().await?;
+    let mut transaction = pool.begin().await?;
     let mut edit = Edit::begin(&mut transaction, user).await?;
     let (from, into) = sides(&edit, &request)?;
     for site in from {

@@ -10,7 +10,6 @@ use relic_proto::sharing::Choices;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-pub use self::list::{ProjectsParams, projects};
 pub use self::merge::merge;
 pub use self::off_list::{off_list, off_list_key, withhold};
 pub use self::rename::rename_places;

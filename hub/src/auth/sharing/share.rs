@@ -5,24 +5,23 @@ use relic_proto::limits::{NAME_BYTES, PATH_BYTES};
 use relic_proto::names::{NamePattern, is_within};
 use relic_proto::sharing::{Choices, Folder, ProjectKey, Rule, Sharing, Target};
 use serde_json::json;
+use sqlx::PgPool;
 
 use super::Edit;
 use super::list::{self, Activity, Project};
 use crate::auth::audit;
 use crate::auth::identity::{Caller, Scope};
 use crate::error::{Error, Result};
-use crate::state::State;
 use crate::store::catalog::Place;
 
 /// Every request that reads goes over them.
 const MOST_RULES: usize = 50_000;
 const MOST_PATTERNS: usize = 200;
 
-pub async fn share(state: &State, caller: &Caller, request: ShareRequest) -> Result<ShareAnswer> {
+pub async fn share(pool: &PgPool, activity: Activity, caller: &Caller, request: ShareRequest) -> Result<ShareAnswer> {
     let user = caller.user_with(Scope::Push)?;
     check(&request)?;
-    let activity = Activity::of(state).await?;
-    let mut transaction = state.pool.begin().await?;
+    let mut transaction = pool.begin().await?;
     let mut edit = Edit::begin(&mut transaction, user).await?;
     let projects = list::gather(edit.catalog.places.values(), &edit.choices);
     let fitted = match &request.project {

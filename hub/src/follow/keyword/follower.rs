@@ -9,8 +9,7 @@ use relic_index::{Checker, LogPosition, Writer};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use super::log_page::LogPage;
-use crate::state::State;
+use super::{KeywordIndex, LogPage};
 use crate::store::changes::{self, Operation};
 
 /// Each commit makes segments, which later cost a merge. So a stream of small pushes shares one, and a large push
@@ -24,6 +23,7 @@ const EMBEDDED_POLL: Duration = Duration::from_secs(30);
 const RETRY_DELAY: Duration = Duration::from_secs(2);
 
 pub struct Follower {
+    keyword: Arc<KeywordIndex>,
     folder: PathBuf,
     writer: Writer,
     checker: Checker,
@@ -50,90 +50,105 @@ impl Uncommitted {
 }
 
 impl Follower {
-    pub fn new(folder: PathBuf, writer: Writer, position: LogPosition, must_purge: bool) -> Self {
+    pub fn new(
+        keyword: Arc<KeywordIndex>,
+        folder: PathBuf,
+        writer: Writer,
+        position: LogPosition,
+        must_purge: bool,
+    ) -> Self {
         let checker = Checker::default();
-        Self { folder, writer, checker, written: position, uncommitted: None, must_roll_back: false, must_purge }
+        Self {
+            keyword,
+            folder,
+            writer,
+            checker,
+            written: position,
+            uncommitted: None,
+            must_roll_back: false,
+            must_purge,
+        }
     }
 
-    pub async fn run(self, state: Arc<State>, stop: CancellationToken) {
-        let following = tokio::task::spawn_blocking(move || self.follow(&state, &stop));
+    pub async fn run(self, stop: CancellationToken) {
+        let following = tokio::task::spawn_blocking(move || self.follow(&stop));
         if let Err(error) = following.await.map_err(anyhow::Error::from).flatten() {
             tracing::error!("the search index did not close cleanly: {error:#}");
         }
     }
 
-    fn follow(mut self, state: &State, stop: &CancellationToken) -> anyhow::Result<()> {
+    fn follow(mut self, stop: &CancellationToken) -> anyhow::Result<()> {
         let runtime = Handle::current();
         while !stop.is_cancelled() {
-            match self.step(state, &runtime) {
+            match self.step(&runtime) {
                 Ok(None) => {}
                 Ok(Some(rest)) => runtime.block_on(async {
-                    stop.run_until_cancelled(tokio::time::timeout(rest, state.indexing.wake.notified())).await;
+                    stop.run_until_cancelled(tokio::time::timeout(rest, self.keyword.wake.notified())).await;
                 }),
                 Err(error) => {
                     tracing::warn!("the search index cannot follow the database, and will try again: {error:#}");
                     self.must_roll_back = true;
                     if error.is::<relic_index::Error>() {
-                        state.indexing.is_suspect.store(true, Ordering::Relaxed);
+                        self.keyword.is_suspect.store(true, Ordering::Relaxed);
                     }
                     runtime.block_on(stop.run_until_cancelled(tokio::time::sleep(RETRY_DELAY)));
                 }
             }
         }
         if !self.must_roll_back {
-            self.commit(state)?;
+            self.commit()?;
         }
         Ok(self.writer.close()?)
     }
 
     /// Does a little work. With nothing left to do, it says how long to rest.
-    fn step(&mut self, state: &State, runtime: &Handle) -> anyhow::Result<Option<Duration>> {
-        let indexing = &state.indexing;
-        if indexing.is_suspect.swap(false, Ordering::Relaxed) {
+    fn step(&mut self, runtime: &Handle) -> anyhow::Result<Option<Duration>> {
+        let keyword = self.keyword.clone();
+        if keyword.is_suspect.swap(false, Ordering::Relaxed) {
             self.checker = Checker::default();
         }
         // Between commits, so that a long push is not slowed.
         let may_check = self.uncommitted.is_none() || self.must_roll_back;
         if !self.folder.join("meta.json").exists() {
-            self.start_afresh(state, "its folder was deleted")?;
-        } else if may_check && !self.checker.finds_intact(&indexing.index) {
-            self.start_afresh(state, "its files are damaged")?;
+            self.start_afresh("its folder was deleted")?;
+        } else if may_check && !self.checker.finds_intact(&keyword.index) {
+            self.start_afresh("its files are damaged")?;
         } else if self.must_roll_back {
             self.writer.rollback()?;
-            (self.written, self.uncommitted, self.must_roll_back) = (indexing.index.position(), None, false);
+            (self.written, self.uncommitted, self.must_roll_back) = (keyword.index.position(), None, false);
         }
         if self.must_purge && self.uncommitted.is_none() {
-            self.publish(state)?;
+            self.publish()?;
         }
 
-        let is_awaited = indexing.is_awaited.swap(false, Ordering::Relaxed);
-        let page = self.next_page(state, runtime)?;
+        let is_awaited = keyword.is_awaited.swap(false, Ordering::Relaxed);
+        let page = self.next_page(runtime)?;
         if let Some(page) = &page {
             self.write(page)?;
-            indexing.is_awaited.fetch_or(is_awaited, Ordering::Relaxed);
+            keyword.is_awaited.fetch_or(is_awaited, Ordering::Relaxed);
         }
         let is_urgent = is_awaited && page.is_none();
         let until_commit = self.uncommitted.map(|it| if is_urgent { Duration::ZERO } else { it.until_due() });
         if until_commit == Some(Duration::ZERO) {
-            self.commit(state)?;
+            self.commit()?;
         }
-        let poll = if state.is_embedded() { EMBEDDED_POLL } else { SERVER_POLL };
+        let poll = if keyword.store.is_embedded { EMBEDDED_POLL } else { SERVER_POLL };
         Ok(page.is_none().then(|| until_commit.unwrap_or(poll)))
     }
 
-    fn next_page(&mut self, state: &State, runtime: &Handle) -> anyhow::Result<Option<LogPage>> {
-        let handover = &state.indexing.handover;
+    fn next_page(&mut self, runtime: &Handle) -> anyhow::Result<Option<LogPage>> {
+        let KeywordIndex { handover, store, .. } = &*self.keyword.clone();
         if let Some(page) = handover.take_after(self.written) {
             return Ok(Some(page));
         }
-        if !runtime.block_on(changes::holds(&state.pool, self.written))? {
-            self.start_afresh(state, "the database was restored or replaced")?;
+        if !runtime.block_on(changes::holds(&store.pool, self.written))? {
+            self.start_afresh("the database was restored or replaced")?;
         }
         // The wait for a connection may have been a wait for the very transaction that hands over.
         if let Some(page) = handover.take_after(self.written) {
             return Ok(Some(page));
         }
-        let page = runtime.block_on(LogPage::after(&state.pool, self.written))?;
+        let page = runtime.block_on(LogPage::after(&store.pool, self.written))?;
         handover.note_replaying(page.is_some());
         Ok(page)
     }
@@ -160,28 +175,28 @@ impl Follower {
         Ok(())
     }
 
-    fn commit(&mut self, state: &State) -> anyhow::Result<()> {
+    fn commit(&mut self) -> anyhow::Result<()> {
         if self.uncommitted.take().is_some() {
             self.writer.commit(self.written)?;
-            self.publish(state)?;
+            self.publish()?;
         }
         Ok(())
     }
 
     /// Follows a commit. Whoever waits for an erasure hears of it only once the files are clean.
-    fn publish(&mut self, state: &State) -> anyhow::Result<()> {
+    fn publish(&mut self) -> anyhow::Result<()> {
         if self.must_purge {
             self.writer.purge_deleted()?;
             self.must_purge = false;
         }
-        state.indexing.searchable.send_replace(self.written.id);
+        self.keyword.searchable.send_replace(self.written.id);
         Ok(())
     }
 
-    fn start_afresh(&mut self, state: &State, why: &str) -> anyhow::Result<()> {
+    fn start_afresh(&mut self, why: &str) -> anyhow::Result<()> {
         tracing::warn!("rebuilding the search index, because {why}");
-        state.indexing.searchable.send_replace(0);
-        state.indexing.handover.clear();
+        self.keyword.searchable.send_replace(0);
+        self.keyword.handover.clear();
         self.writer.reset()?;
         (self.written, self.uncommitted, self.must_roll_back) = (LogPosition::default(), None, false);
         Ok(())

@@ -4,27 +4,25 @@ mod follower;
 mod handover;
 mod log_page;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Context;
 use relic_index::{Filter, Index, Matches, Page, Query};
-use sqlx::PgPool;
 use tokio::sync::{Notify, Semaphore, watch};
 
 pub use self::follower::Follower;
 use self::handover::Handover;
 pub use self::log_page::{IndexedRow, LogPage};
 use crate::error::{Error, Result};
-use crate::store::changes;
+use crate::store::{Store, changes};
 
-pub const CATCH_UP_PATIENCE: Duration = Duration::from_secs(30);
 const READERS_A_CORE: usize = 4;
 
 /// The requests' side of the index.
-pub struct Indexing {
+pub struct KeywordIndex {
+    store: Arc<Store>,
     index: Arc<Index>,
     /// The last log entry that searches see.
     searchable: watch::Sender<u64>,
@@ -38,14 +36,16 @@ pub struct Indexing {
     is_suspect: AtomicBool,
 }
 
-pub async fn open(folder: PathBuf, pool: &PgPool) -> anyhow::Result<(Indexing, Follower)> {
+pub async fn open(store: &Arc<Store>) -> anyhow::Result<(Arc<KeywordIndex>, Follower)> {
+    let (folder, pool) = (store.disk.data_dir.join("index"), &store.pool);
     let opening = folder.clone();
     let opened = tokio::task::spawn_blocking(move || relic_index::open(&opening)).await?;
     let (index, writer) = opened.with_context(|| format!("cannot open the search index in {}", folder.display()))?;
     let position = index.position();
     // The follower starts an index afresh that is not of this database.
     let searchable = if changes::holds(pool, position).await? { position.id } else { 0 };
-    let indexing = Indexing {
+    let keyword = Arc::new(KeywordIndex {
+        store: store.clone(),
         index: Arc::new(index),
         searchable: watch::Sender::new(searchable),
         wake: Notify::new(),
@@ -53,13 +53,13 @@ pub async fn open(folder: PathBuf, pool: &PgPool) -> anyhow::Result<(Indexing, F
         handover: Handover::default(),
         is_awaited: AtomicBool::new(false),
         is_suspect: AtomicBool::new(true),
-    };
+    });
     // The hub may have died between a commit and its purge.
     let must_purge = changes::has_erasures(pool).await?;
-    Ok((indexing, Follower::new(folder, writer, position, must_purge)))
+    Ok((keyword.clone(), Follower::new(keyword, folder, writer, position, must_purge)))
 }
 
-impl Indexing {
+impl KeywordIndex {
     pub fn log_grew(&self) {
         self.wake.notify_one();
     }
@@ -81,11 +81,6 @@ impl Indexing {
             self.wake.notify_one();
         }
         tokio::time::timeout(patience, searchable.wait_for(|&reached| reached >= position)).await.is_ok()
-    }
-
-    /// Whether searches soon came to see all that is logged now.
-    pub async fn catches_up(&self, pool: &PgPool) -> sqlx::Result<bool> {
-        Ok(self.reaches(changes::head(pool).await?, CATCH_UP_PATIENCE).await)
     }
 
     pub async fn search(&self, query: Query, filter: Filter, page: Page) -> Result<Matches> {

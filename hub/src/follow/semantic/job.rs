@@ -5,17 +5,17 @@ use std::time::{Duration, Instant};
 
 use relic_embed::Embedder;
 
+use super::Semantic;
 use super::batch::{self, Batch};
 use super::power;
 use super::retry::Retry;
 use super::store::Record;
-use crate::state::State;
-use crate::store::job_lock::Turn;
-use crate::store::{changes, disk};
+use crate::store::changes;
+use crate::store::job_lock::JobLock;
 
 /// The advisory lock that a hub holds for each batch.
 const JOB_LOCK: [u8; 8] = *b"relicemb";
-const LONGEST_TURN: &str = "15min";
+const LONGEST_LOCK: &str = "15min";
 const PATIENCE_WITH_TRAFFIC: Duration = Duration::from_secs(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const POWER_CHECK_INTERVAL: Duration = Duration::from_secs(20);
@@ -41,7 +41,7 @@ enum Next {
 }
 
 struct Job<'a> {
-    state: &'a State,
+    semantic: &'a Semantic,
     embedder: &'a Arc<Embedder>,
     /// Embedded but not yet stored, as during an export.
     unsaved: Option<Batch>,
@@ -49,20 +49,19 @@ struct Job<'a> {
 }
 
 /// It never returns.
-pub async fn run(state: &State, embedder: &Arc<Embedder>) {
-    let meaning = &state.meaning;
-    let mut job = Job { state, embedder, unsaved: None, last_seen_plugged_in: None };
+pub async fn run(semantic: &Semantic, embedder: &Arc<Embedder>) {
+    let mut job = Job { semantic, embedder, unsaved: None, last_seen_plugged_in: None };
     let mut retry = Retry::new("embed", LONGEST_PAUSE);
     loop {
         let next = job.step().await.inspect(|_| retry.succeeded());
-        meaning.job.send_replace(match next {
+        semantic.job.send_replace(match next {
             Ok(Next::Batch | Next::Rest) => Condition::Working,
             Ok(Next::Pause(reason)) => Condition::Paused(reason),
             Err(_) => Condition::Failing,
         });
         match next {
             Ok(Next::Batch) => {}
-            Ok(Next::Rest) => meaning.wake_job.notified().await,
+            Ok(Next::Rest) => semantic.wake_job.notified().await,
             Ok(Next::Pause(_)) => tokio::time::sleep(POWER_CHECK_INTERVAL).await,
             Err(error) => tokio::time::sleep(retry.failed(error)).await,
         }
@@ -71,7 +70,7 @@ pub async fn run(state: &State, embedder: &Arc<Embedder>) {
 
 impl Job<'_> {
     async fn step(&mut self) -> anyhow::Result<Next> {
-        let (pool, meaning) = (&self.state.pool, &self.state.meaning);
+        let (pool, semantic) = (&self.semantic.store.pool, self.semantic);
         self.save().await?;
         let record = Record::read(pool).await?;
         let Some(active) = &record.model else { return self.become_active().await };
@@ -84,22 +83,22 @@ impl Job<'_> {
         }
 
         let started = Instant::now();
-        meaning.traffic.give_way(PATIENCE_WITH_TRAFFIC).await;
-        let Some(turn) = Turn::take(self.state, JOB_LOCK, LONGEST_TURN).await? else { return Ok(Next::Rest) };
-        let chunks = if meaning.engine.is_remote { REMOTE_BATCH_CHUNKS } else { LOCAL_BATCH_CHUNKS };
+        semantic.traffic.give_way(PATIENCE_WITH_TRAFFIC).await;
+        let Some(lock) = JobLock::take(&semantic.store, JOB_LOCK, LONGEST_LOCK).await? else { return Ok(Next::Rest) };
+        let chunks = if semantic.engine.is_remote { REMOTE_BATCH_CHUNKS } else { LOCAL_BATCH_CHUNKS };
         let Some(texts) = batch::newest(pool, self.embedder, chunks).await? else { return Ok(Next::Rest) };
         let batch = Batch::embed(self.embedder, &texts, started).await;
-        self.unsaved = Some(batch.inspect_err(|_| meaning.engine.doubt(None))?);
+        self.unsaved = Some(batch.inspect_err(|_| semantic.engine.doubt(None))?);
         self.save().await?;
-        turn.end().await?;
+        lock.release().await?;
         Ok(Next::Batch)
     }
 
     async fn save(&mut self) -> sqlx::Result<()> {
         if let Some(batch) = &self.unsaved {
-            batch.save(&self.state.pool, self.embedder.model_id()).await?;
+            batch.save(&self.semantic.store.pool, self.embedder.model_id()).await?;
             self.unsaved = None;
-            self.state.meaning.wake_keeper.notify_one();
+            self.semantic.wake_keeper.notify_one();
         }
         Ok(())
     }
@@ -109,18 +108,18 @@ impl Job<'_> {
         sqlx::query("UPDATE embedding SET model = $1, dimensions = $2 WHERE model IS NULL")
             .bind(self.embedder.model_id())
             .bind(self.embedder.dimensions() as i32)
-            .execute(&self.state.pool)
+            .execute(&self.semantic.store.pool)
             .await?;
-        self.state.meaning.wake_keeper.notify_one();
+        self.semantic.wake_keeper.notify_one();
         Ok(Next::Rest)
     }
 
     async fn pause_reason(&mut self) -> anyhow::Result<Option<&'static str>> {
-        if disk::pause_reason(&self.state.config).is_some() {
+        if self.semantic.store.disk.pause_reason().is_some() {
             return Ok(Some("the hub's disk is nearly full"));
         }
         let is_known = self.last_seen_plugged_in.is_some_and(|seen| seen.elapsed() < POWER_CHECK_INTERVAL);
-        if !self.state.config.embed.on_battery && !is_known {
+        if !self.semantic.config.on_battery && !is_known {
             if tokio::task::spawn_blocking(power::is_on_battery).await? {
                 return Ok(Some("the hub's machine is on battery"));
             }

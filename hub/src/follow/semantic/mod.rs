@@ -26,9 +26,9 @@ mod traffic;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use relic_embed::Embedder;
-use sqlx::PgPool;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -40,15 +40,15 @@ pub use self::store::spans_of;
 pub use self::switch::switch;
 use self::traffic::Traffic;
 use crate::EmbedConfig;
-use crate::follow::keyword::CATCH_UP_PATIENCE;
-use crate::state::State;
-use crate::store::changes;
+use crate::store::Store;
 
 /// A smaller backlog is what any push leaves for a moment.
 const NOTABLE_BACKLOG: u64 = 100;
 
 /// What requests and the background work share.
-pub struct Meaning {
+pub struct Semantic {
+    store: Arc<Store>,
+    config: EmbedConfig,
     engine: Engine,
     queries: queries::Recent,
     pub traffic: Traffic,
@@ -68,21 +68,11 @@ struct ModelIndex {
     index: relic_vectors::Index,
 }
 
-pub fn start(state: &Arc<State>, stop: &CancellationToken) {
-    // Even a hub that is off must delete the vectors of what is forgotten.
-    state.tasks.spawn(keeper::run(state.clone(), stop.clone()));
-    if !state.meaning.is_off() {
-        let (hub, stop) = (state.clone(), stop.clone());
-        state.tasks.spawn(stop.run_until_cancelled_owned(async move {
-            let embedder = hub.meaning.engine.open(&hub.config.embed.engine).await;
-            tokio::join!(hub.meaning.engine.watch_over(&embedder), job::run(&hub, &embedder));
-        }));
-    }
-}
-
-impl Meaning {
-    pub fn new(config: &EmbedConfig) -> Self {
+impl Semantic {
+    pub fn new(store: Arc<Store>, config: &EmbedConfig) -> Self {
         Self {
+            store,
+            config: config.clone(),
             engine: Engine::new(&config.engine),
             queries: Default::default(),
             traffic: Default::default(),
@@ -95,16 +85,27 @@ impl Meaning {
         }
     }
 
+    pub fn start(self: Arc<Self>, searchable: watch::Receiver<u64>, stop: &CancellationToken) {
+        let tasks = self.store.tasks.clone();
+        // Even a hub with the engine off must delete the vectors of what is forgotten.
+        tasks.spawn(keeper::run(self.clone(), searchable, stop.clone()));
+        if !self.is_off() {
+            tasks.spawn(stop.clone().run_until_cancelled_owned(async move {
+                let embedder = self.engine.open(&self.config.engine).await;
+                tokio::join!(self.engine.watch_over(&embedder), job::run(&self, &embedder));
+            }));
+        }
+    }
+
     pub fn is_off(&self) -> bool {
         matches!(self.engine.phase(), engine::Phase::Off)
     }
 
-    /// Whether the vectors of all that is deleted by now soon left Postgres and this hub's files.
-    pub async fn catches_up(&self, pool: &PgPool) -> sqlx::Result<bool> {
-        let head = changes::head(pool).await?;
+    /// Whether the vectors of all that was deleted up to `position` left Postgres and this hub's files in time.
+    pub async fn settles(&self, position: u64, patience: Duration) -> bool {
         let mut settled = self.settled.subscribe();
         self.wake_keeper.notify_one();
-        Ok(tokio::time::timeout(CATCH_UP_PATIENCE, settled.wait_for(|&reached| reached >= head)).await.is_ok())
+        tokio::time::timeout(patience, settled.wait_for(|&reached| reached >= position)).await.is_ok()
     }
 
     pub fn settled_position(&self) -> u64 {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use super::Meaning;
+use super::Semantic;
 
 const KEPT: usize = 256;
 const FAILED: &str = "the embedding engine failed";
@@ -40,7 +40,7 @@ impl Recent {
     }
 }
 
-impl Meaning {
+impl Semantic {
     /// The error says why meaning can't be used.
     pub async fn probe(&self, viewer: Option<i32>, text: &str, urgency: Urgency) -> Result<Probe, String> {
         let (embedder, index) = self.parts()?;

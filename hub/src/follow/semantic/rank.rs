@@ -13,7 +13,7 @@ use super::fusion::{self, Candidate};
 use super::nearest::{Nearest, group_of};
 use super::queries::{Probe, Urgency};
 use crate::error::{Error, Result};
-use crate::state::State;
+use crate::follow::keyword::KeywordIndex;
 
 /// Also how many hits `sort=newest` puts in order: by meaning, every row matches a little.
 pub const FIRST_ROUND: usize = 50;
@@ -35,7 +35,7 @@ impl From<Match> for Ranked {
 }
 
 /// Whether meaning should step in, given the best keyword hit.
-pub async fn is_wanted(state: &State, query: &Query, best: Option<Match>) -> Result<bool> {
+pub async fn is_wanted(keyword: &KeywordIndex, query: &Query, best: Option<Match>) -> Result<bool> {
     if query.is_literal() {
         return Ok(false);
     }
@@ -44,7 +44,7 @@ pub async fn is_wanted(state: &State, query: &Query, best: Option<Match>) -> Res
         return Ok(false);
     }
     let query = query.clone();
-    let overlaps = state.indexing.read(move |index| index.overlaps(&query, &[best.id])).await?;
+    let overlaps = keyword.read(move |index| index.overlaps(&query, &[best.id])).await?;
     Ok(overlaps[0].is_none_or(|overlap| overlap.share < fusion::GOOD_SHARE))
 }
 
@@ -59,13 +59,13 @@ pub struct Ranking {
 
 impl Ranking {
     /// The first `count` hits, or all that there are.
-    pub async fn first(self, state: &State, count: usize) -> Result<Vec<Ranked>> {
+    pub async fn first(self, keyword: &KeywordIndex, count: usize) -> Result<Vec<Ranked>> {
         let rank = move |keywords: &Index| match self.in_rounds(keywords, count) {
             Ok(list) => Ok(Ok(list)),
             // The keyword index's own errors have it checked.
             Err(error) => error.downcast::<relic_index::Error>().map_or_else(|other| Ok(Err(other)), Err),
         };
-        state.indexing.read(rank).await?.map_err(Error::internal)
+        keyword.read(rank).await?.map_err(Error::internal)
     }
 
     fn in_rounds(&self, keywords: &Index, count: usize) -> anyhow::Result<Vec<Ranked>> {

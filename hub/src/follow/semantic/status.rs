@@ -3,19 +3,18 @@
 use relic_proto::api::{Download, EmbedState, Embedding};
 use sqlx::Row;
 
+use super::Semantic;
 use super::engine::Phase;
 use super::job::Condition;
 use super::other_model;
-use crate::state::State;
 use crate::store::database::Columns;
 
 /// The state, and the backlog: row changes to look at, texts to embed, and rows that this hub has yet to index.
-pub async fn status(state: &State) -> sqlx::Result<(Embedding, u64)> {
-    let meaning = &state.meaning;
-    if meaning.is_off() {
+pub async fn status(semantic: &Semantic) -> sqlx::Result<(Embedding, u64)> {
+    if semantic.is_off() {
         return Ok(Default::default());
     }
-    let indexed = meaning.index.borrow().as_ref().map(|open| (open.model.clone(), open.index.position()));
+    let indexed = semantic.index.borrow().as_ref().map(|open| (open.model.clone(), open.index.position()));
     let (indexed_model, position) = indexed.unwrap_or_default();
     // One statement, so that nothing slips from one stage to the next unseen.
     let stored = sqlx::query(
@@ -28,13 +27,13 @@ pub async fn status(state: &State) -> sqlx::Result<(Embedding, u64)> {
     .bind(position.id.cast_signed())
     .bind(position.nonce.cast_signed())
     .bind(indexed_model)
-    .fetch_one(&state.pool)
+    .fetch_one(&semantic.store.pool)
     .await?;
     let (model, lag): (Option<String>, u64) = (stored.try_get("model")?, stored.count("lag")?);
     let rate = stored.try_get::<Option<f64>, _>("rate")?.map(|rate| (rate * 10.0).round() / 10.0);
 
     let mut report = Embedding { model, rate, ..Embedding::default() };
-    (report.state, report.reason) = match meaning.engine.phase() {
+    (report.state, report.reason) = match semantic.engine.phase() {
         Phase::Off => (EmbedState::Off, None),
         Phase::Loading => (EmbedState::Loading, None),
         Phase::Downloading(progress) => {
@@ -49,7 +48,7 @@ pub async fn status(state: &State) -> sqlx::Result<(Embedding, u64)> {
                 (Some(active), _) if active != own => (EmbedState::OtherModel, Some(other_model(own, active))),
                 (_, Some(trouble)) => (EmbedState::Failing, Some(trouble)),
                 (None, None) => (EmbedState::Loading, None),
-                (Some(_), None) => of_job(&meaning.job.borrow(), lag),
+                (Some(_), None) => of_job(&semantic.job.borrow(), lag),
             }
         }
     };

@@ -4,26 +4,26 @@ use axum::http::StatusCode;
 use relic_proto::api::{SwitchAnswer, SwitchRequest};
 use serde_json::json;
 
+use super::Semantic;
 use super::store::Record;
 use crate::auth::audit;
 use crate::auth::identity::{Caller, Scope};
 use crate::error::{Error, Result};
-use crate::state::State;
 
 const LOCK_NOT_AVAILABLE: &str = "55P03";
 
 /// Makes this hub's model the active one. Every vector goes in the same transaction, so none is ever of another.
-pub async fn switch(state: &State, caller: &Caller, request: SwitchRequest) -> Result<SwitchAnswer> {
+pub async fn switch(semantic: &Semantic, caller: &Caller, request: SwitchRequest) -> Result<SwitchAnswer> {
     caller.user_with(Scope::Admin)?;
     let conflict = |message| Error::new(StatusCode::CONFLICT, "other_model", message);
-    let embedder = state.meaning.engine.ready();
+    let embedder = semantic.engine.ready();
     let embedder = embedder.map_err(|cause| conflict(format!("this hub has no model to switch to: {cause}")))?;
     let model = embedder.model_id().to_owned();
     if request.model != model {
         return Err(conflict(format!("this hub can switch only to the model that it runs, {model}")));
     }
 
-    let mut transaction = state.pool.begin().await?;
+    let mut transaction = semantic.store.pool.begin().await?;
     let previous = Record::lock(&mut transaction).await?.model;
     if previous.as_ref() != Some(&model) {
         // An export holds these tables, and searches would queue behind a wait for it.
@@ -44,6 +44,6 @@ pub async fn switch(state: &State, caller: &Caller, request: SwitchRequest) -> R
         audit::record(&mut *transaction, Some(caller), "embed_switch", json!({"from": previous, "to": model})).await?;
     }
     transaction.commit().await?;
-    state.meaning.wake_keeper.notify_one();
+    semantic.wake_keeper.notify_one();
     Ok(SwitchAnswer { model, previous })
 }

@@ -7,13 +7,16 @@ mod spending;
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+use sqlx::PgPool;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use self::counts::Counts;
 use self::mirror::Mirror;
 pub use self::model::Model;
-pub use self::spending::{Spending, Sums};
-use crate::state::State;
+pub use self::spending::{Spending, Sums, UNKNOWN_MODEL};
+use crate::auth::sharing::list::Activity;
 
 /// Apart, so that after a start `/status` does not wait for the replies to be read.
 #[derive(Default)]
@@ -22,16 +25,27 @@ pub struct Totals {
     pub spending: Mirror<Spending>,
 }
 
-/// Requests catch up by themselves; this leaves them little to do.
-pub async fn keep_warm(state: Arc<State>, stop: CancellationToken) {
-    let mut indexed = state.indexing.subscribe();
-    loop {
-        let Totals { counts, spending } = &state.totals;
-        if let Err(error) = counts.warm(&state.pool, &stop).await.and(spending.warm(&state.pool, &stop).await) {
-            tracing::debug!("cannot read the sessions' totals: {error}");
+impl Totals {
+    /// Catches up whenever the keyword index has, so that a request has little left to read.
+    pub async fn keep_warm(self: Arc<Self>, pool: PgPool, mut indexed: watch::Receiver<u64>, stop: CancellationToken) {
+        loop {
+            if let Err(error) = self.counts.warm(&pool, &stop).await.and(self.spending.warm(&pool, &stop).await) {
+                tracing::debug!("cannot read the sessions' totals: {error}");
+            }
+            if !matches!(stop.run_until_cancelled(indexed.changed()).await, Some(Ok(()))) {
+                return;
+            }
         }
-        if !matches!(stop.run_until_cancelled(indexed.changed()).await, Some(Ok(()))) {
-            return;
+    }
+
+    /// The activity of every place: the caller picks those that the viewer may see. Hold no connection meanwhile.
+    pub async fn activity(&self, pool: &PgPool) -> sqlx::Result<Activity> {
+        let mut by_place = FxHashMap::default();
+        for counts in self.counts.read(pool).await?.values() {
+            let Some(ended) = counts.ended else { continue };
+            let (sessions, latest) = by_place.entry(counts.place).or_insert((0, ended));
+            (*sessions, *latest) = (*sessions + u64::from(counts.is_main), ended.max(*latest));
         }
+        Ok(Activity(by_place))
     }
 }

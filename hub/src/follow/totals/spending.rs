@@ -10,9 +10,9 @@ use sqlx::{PgPool, Row};
 
 use super::Model;
 use super::mirror::Summary;
-use crate::query::read::UNKNOWN_MODEL;
 use crate::store::database::Columns;
 
+pub const UNKNOWN_MODEL: &str = "unknown";
 const TOKEN_COLUMNS: [&str; 5] = ["input", "output", "cache_read", "cache_write_5m", "cache_write_1h"];
 
 pub struct Spending {

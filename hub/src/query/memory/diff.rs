@@ -8,9 +8,9 @@ use super::files::{self, NARROWING};
 use super::find::{self, Found, NEAR};
 use crate::auth::access::Access;
 use crate::error::{Error, Result};
+use crate::query::Queries;
 use crate::query::read::params::accepted;
 use crate::query::read::{Params, Sql};
-use crate::state::State;
 
 /// Comparing takes time by the square of this.
 const MOST_CHANGED_LINES: usize = 20_000;
@@ -71,7 +71,7 @@ fn unlike(file: &MemoryFile, version: Option<&MemoryVersion>) -> Option<MemoryVe
     file.present_copies().map(|copy| &copy.latest).find(|latest| latest.hash != hash).cloned()
 }
 
-pub async fn diff(state: &State, access: &Access, name: &str, params: &Params) -> Result<MemoryDiffAnswer> {
+pub async fn diff(state: &Queries, access: &Access, name: &str, params: &Params) -> Result<MemoryDiffAnswer> {
     params.check(DiffParams::ACCEPTED)?;
     let pool = &state.pool;
     let Found { file, version } = find::readable(pool, access, name, params).await?;

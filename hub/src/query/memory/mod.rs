@@ -7,7 +7,6 @@ mod diff;
 pub mod files;
 pub mod find;
 mod read;
-pub mod sections;
 
 pub use self::diff::{DiffParams, diff};
 pub use self::read::{FileParams, FilesParams, VersionsParams, file, list, versions};

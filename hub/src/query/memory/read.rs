@@ -9,10 +9,10 @@ use super::files::{self, NARROWING, Shelf};
 use super::find::{self, Found, NEAR};
 use crate::auth::access::Access;
 use crate::error::{Error, Result};
+use crate::query::Queries;
 use crate::query::read::filters::Filters;
 use crate::query::read::params::{CURSOR, accepted};
 use crate::query::read::{Params, Sql, paging};
-use crate::state::State;
 
 /// A page with `content=true` ends once it holds this much.
 const PAGE_CONTENT_BYTES: u64 = 8 << 20;
@@ -36,7 +36,7 @@ accepted!(
 accepted!(FileParams = &[NARROWING, &[NEAR]]);
 accepted!(VersionsParams = &[NARROWING, &[NEAR, ("limit", "Versions a page, 1 to 200. Default 200."), CURSOR]]);
 
-pub async fn list(state: &State, access: &Access, params: &Params) -> Result<MemoryFilesAnswer> {
+pub async fn list(state: &Queries, access: &Access, params: &Params) -> Result<MemoryFilesAnswer> {
     params.check(FilesParams::ACCEPTED)?;
     let limit = params.number("limit", 1..=PAGE_ITEMS, PAGE_ITEMS)?;
     let offset = paging::decode("memory", params)?.map_or(0, |[offset, _]| offset);
@@ -74,7 +74,7 @@ pub async fn list(state: &State, access: &Access, params: &Params) -> Result<Mem
     Ok(MemoryFilesAnswer { files, next_cursor, viewer })
 }
 
-pub async fn file(state: &State, access: &Access, name: &str, params: &Params) -> Result<MemoryFileAnswer> {
+pub async fn file(state: &Queries, access: &Access, name: &str, params: &Params) -> Result<MemoryFileAnswer> {
     params.check(FileParams::ACCEPTED)?;
     let Found { file, version } = find::readable(&state.pool, access, name, params).await?;
     let mut version = version.or_else(|| file.current.clone()).unwrap_or_else(|| file.copies[0].latest.clone());
@@ -86,7 +86,7 @@ pub async fn file(state: &State, access: &Access, name: &str, params: &Params) -
     Ok(MemoryFileAnswer { file, version, viewer: access.viewer_name() })
 }
 
-pub async fn versions(state: &State, access: &Access, name: &str, params: &Params) -> Result<MemoryVersionsAnswer> {
+pub async fn versions(state: &Queries, access: &Access, name: &str, params: &Params) -> Result<MemoryVersionsAnswer> {
     params.check(VersionsParams::ACCEPTED)?;
     let limit = params.number("limit", 1..=PAGE_ITEMS, PAGE_ITEMS)?;
     let position = paging::decode("versions", params)?;

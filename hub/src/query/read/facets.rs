@@ -12,7 +12,7 @@ use super::params::{FILTERS, accepted};
 use super::search::typed_filters;
 use crate::auth::access::Access;
 use crate::error::Result;
-use crate::state::State;
+use crate::query::Queries;
 
 pub const FACETS: [&str; 5] = ["project", "machine", "user", "harness", "kind"];
 
@@ -21,7 +21,7 @@ accepted!(FacetsParams = &[&[("q", "As for /search. Without it, every row counts
 /// A group of rows: its value for each facet, and whether that facet's filter lets it through.
 type Group<'a> = ([(&'a str, bool); FACETS.len()], u64);
 
-pub async fn facets(state: &State, access: &Access, params: &Params) -> Result<FacetsAnswer> {
+pub async fn facets(state: &Queries, access: &Access, params: &Params) -> Result<FacetsAnswer> {
     params.check(FacetsParams::ACCEPTED)?;
     let text = params.one("q")?.unwrap_or_default();
     let typed = typed_filters(state, access, text).await?;
@@ -31,7 +31,7 @@ pub async fn facets(state: &State, access: &Access, params: &Params) -> Result<F
 
     let mut groups = Vec::new();
     for any_term in [false, true] {
-        let counts = state.indexing.count(query.clone(), wide.clone(), any_term).await?;
+        let counts = state.keyword.count(query.clone(), wide.clone(), any_term).await?;
         groups = counts.iter().filter_map(|count| group(count, access, &chosen)).collect();
         if passing(&groups, None).next().is_some() {
             break;

@@ -24,6 +24,6 @@ pub use status::status;
 pub use tail::tail;
 pub use tools::tools;
 pub use tree::tree;
-pub use usage::{NOT_SHARED, UNKNOWN_MODEL, usage};
+pub use usage::{NOT_SHARED, usage};
 
 pub type Sql = sqlx::QueryBuilder<sqlx::Postgres>;

@@ -11,7 +11,7 @@ use super::params::RowParams;
 use super::{Params, Sql};
 use crate::auth::access::Access;
 use crate::error::{Error, Result};
-use crate::state::State;
+use crate::query::Queries;
 use crate::store::database::Columns;
 
 /// What [`decode`] reads.
@@ -42,7 +42,7 @@ pub async fn fetch(pool: &PgPool, mut sql: Sql) -> sqlx::Result<Vec<Row>> {
     sql.build().fetch_all(pool).await?.iter().map(decode).collect()
 }
 
-pub async fn row(state: &State, access: &Access, id: &str, params: &Params) -> Result<RowAnswer> {
+pub async fn row(state: &Queries, access: &Access, id: &str, params: &Params) -> Result<RowAnswer> {
     params.check(RowParams::ACCEPTED)?;
     let context = params.number("context", 0..=PAGE_ITEMS, 0)?;
     let row = find(&state.pool, access, id).await?;

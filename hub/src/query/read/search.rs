@@ -12,14 +12,14 @@ use super::{Params, hits, paging, sessions};
 use crate::auth::access::Access;
 use crate::error::{Error, Result};
 use crate::follow::semantic::{self, Ranked, Ranking, Urgency};
-use crate::state::State;
+use crate::query::Queries;
 
 /// Every page ranks all the hits before it again.
 const DEEPEST_HIT: usize = 10_000;
 
-pub async fn search(state: &State, access: &Access, params: &Params) -> Result<SearchAnswer> {
+pub async fn search(state: &Queries, access: &Access, params: &Params) -> Result<SearchAnswer> {
     let started = Instant::now();
-    let _passing = state.meaning.traffic.enter();
+    let _passing = state.semantic.traffic.enter();
     params.check(SearchParams::ACCEPTED)?;
     let Some(text) = params.one("q")?.filter(|text| !text.trim().is_empty()) else {
         return Err(Error::bad_request("`q` is missing: give something to search for, as in /search?q=retry"));
@@ -48,7 +48,7 @@ pub async fn search(state: &State, access: &Access, params: &Params) -> Result<S
 }
 
 struct Search<'a> {
-    state: &'a State,
+    state: &'a Queries,
     access: &'a Access,
     query: Query,
     filter: Filter,
@@ -72,9 +72,9 @@ impl Search<'_> {
                 Err(cause) => why_not = Some(cause),
             }
         }
-        let matches = self.state.indexing.search(self.query.clone(), self.filter.clone(), self.page).await?;
-        let may_step_in = mode.is_none() && self.page.sort == Sort::Relevance && !self.state.meaning.is_off();
-        if may_step_in && semantic::is_wanted(self.state, &self.query, matches.hits.first().copied()).await? {
+        let matches = self.state.keyword.search(self.query.clone(), self.filter.clone(), self.page).await?;
+        let may_step_in = mode.is_none() && self.page.sort == Sort::Relevance && !self.state.semantic.is_off();
+        if may_step_in && semantic::is_wanted(&self.state.keyword, &self.query, matches.hits.first().copied()).await? {
             match self.by_meaning(Mode::Hybrid).await? {
                 Ok(found) => return Ok(found),
                 Err(cause) => why_not = Some(cause),
@@ -92,7 +92,7 @@ impl Search<'_> {
     async fn by_meaning(&self, mode: Mode) -> Result<Result<Found, String>> {
         let Self { state, page, urgency, .. } = *self;
         let Some(text) = self.query.sought_text() else { return Ok(Err("the query has no words".to_owned())) };
-        let probe = match state.meaning.probe(self.access.viewer_id(), text, urgency).await {
+        let probe = match state.semantic.probe(self.access.viewer_id(), text, urgency).await {
             Ok(probe) => probe,
             Err(cause) => return Ok(Err(cause)),
         };
@@ -100,12 +100,14 @@ impl Search<'_> {
         let ranking = Ranking { probe, query, filter, group_by_session, mode, urgency };
         let end = page.offset + page.limit;
         let list = match page.sort {
-            Sort::Relevance => ranking.first(state, end + 1).await?,
-            Sort::Newest => hits::newest_first(&state.pool, ranking.first(state, semantic::FIRST_ROUND).await?).await?,
+            Sort::Relevance => ranking.first(&state.keyword, end + 1).await?,
+            Sort::Newest => {
+                hits::newest_first(&state.pool, ranking.first(&state.keyword, semantic::FIRST_ROUND).await?).await?
+            }
         };
         let more = list.len() > end;
         let ranked = list.into_iter().take(end).skip(page.offset).collect();
-        Ok(Ok(Found { ranked, more, mode, notice: state.meaning.backlog_notice() }))
+        Ok(Ok(Found { ranked, more, mode, notice: state.semantic.backlog_notice() }))
     }
 }
 
@@ -130,7 +132,7 @@ fn page(params: &Params) -> Result<(Page, Option<Mode>)> {
 
 /// The `key:value` words of a query that are filters. `user:password` or `session:expired` in pasted text is not:
 /// a value must be well formed, and name something that the viewer can see.
-pub async fn typed_filters(state: &State, access: &Access, text: &str) -> Result<Vec<(String, String)>> {
+pub async fn typed_filters(state: &Queries, access: &Access, text: &str) -> Result<Vec<(String, String)>> {
     const MOST_CANDIDATES: usize = 16;
     let mut typed = Vec::new();
     for (name, value) in Query::filter_candidates(text).into_iter().take(MOST_CANDIDATES) {
@@ -151,8 +153,8 @@ pub async fn typed_filters(state: &State, access: &Access, text: &str) -> Result
     Ok(typed)
 }
 
-async fn has_any_row(state: &State, access: &Access, filters: &Filters) -> Result<bool> {
+async fn has_any_row(state: &Queries, access: &Access, filters: &Filters) -> Result<bool> {
     let page = Page { offset: 0, limit: 1, sort: Sort::Newest, group_by_session: false };
     let filter = filters.for_index(&state.pool, access).await?;
-    Ok(!state.indexing.search(Query::parse("", &[]), filter, page).await?.hits.is_empty())
+    Ok(!state.keyword.search(Query::parse("", &[]), filter, page).await?.hits.is_empty())
 }

@@ -12,7 +12,7 @@ use super::params::{SessionParams, SessionsParams, bad_value};
 use super::{Params, Sql, paging, rows, usage};
 use crate::auth::access::Access;
 use crate::error::{Error, Result};
-use crate::state::State;
+use crate::query::Queries;
 use crate::store::database::Columns;
 use crate::store::tally::TITLE_SQL;
 
@@ -68,7 +68,7 @@ pub async fn with_subagents(executor: impl PgExecutor<'_>, sessions: &[i64]) -> 
     .await
 }
 
-pub async fn sessions(state: &State, access: &Access, params: &Params) -> Result<SessionsAnswer> {
+pub async fn sessions(state: &Queries, access: &Access, params: &Params) -> Result<SessionsAnswer> {
     params.check(SessionsParams::ACCEPTED)?;
     let limit = params.number("limit", 1..=PAGE_ITEMS, 50)?;
     let filters = Filters::from_params(params)?;
@@ -104,7 +104,7 @@ pub async fn sessions(state: &State, access: &Access, params: &Params) -> Result
 }
 
 /// The one readable session that `prefix` names, with its key.
-pub async fn one(state: &State, access: &Access, filters: &Filters, prefix: &str) -> Result<(i64, Session)> {
+pub async fn one(state: &Queries, access: &Access, filters: &Filters, prefix: &str) -> Result<(i64, Session)> {
     let missing = || Error::not_found(format!("no session `{prefix}`"));
     let id = find(&state.pool, access, filters, prefix).await?.ok_or_else(missing)?;
     let mut sql = select();
@@ -112,7 +112,7 @@ pub async fn one(state: &State, access: &Access, filters: &Filters, prefix: &str
     fetch(state, access, sql).await?.pop().ok_or_else(missing)
 }
 
-pub async fn session(state: &State, access: &Access, prefix: &str, params: &Params) -> Result<SessionAnswer> {
+pub async fn session(state: &Queries, access: &Access, prefix: &str, params: &Params) -> Result<SessionAnswer> {
     params.check(SessionParams::ACCEPTED)?;
     let limit = params.number("limit", 1..=PAGE_ITEMS, PAGE_ITEMS)?;
     let filters = Filters::from_params(params)?;
@@ -158,7 +158,7 @@ pub fn select() -> Sql {
 }
 
 /// The readable sessions that `sql` finds, each with its key.
-pub async fn fetch(state: &State, access: &Access, mut sql: Sql) -> Result<Vec<(i64, Session)>> {
+pub async fn fetch(state: &Queries, access: &Access, mut sql: Sql) -> Result<Vec<(i64, Session)>> {
     let mut sessions = Vec::new();
     for row in sql.build().fetch_all(&state.pool).await? {
         if let Some(session) = decode(&row, access)? {

@@ -10,29 +10,29 @@ use sqlx::{PgPool, Row};
 use crate::auth::access::Access;
 use crate::error::Result;
 use crate::follow::semantic;
-use crate::state::State;
+use crate::query::Queries;
+use crate::store::changes;
 use crate::store::database::Columns;
-use crate::store::{changes, disk};
 
 const PROBLEM_DETAILS: usize = 10;
 
-pub async fn status(state: &State, access: &Access) -> Result<Status> {
+pub async fn status(state: &Queries, access: &Access) -> Result<Status> {
     let (sessions, rows) = count(state, access).await?;
-    let (embedding, embed_lag) = semantic::status(state).await?;
+    let (embedding, embed_lag) = semantic::status(&state.semantic).await?;
 
     Ok(Status {
         version: env!("CARGO_PKG_VERSION").to_owned(),
         sessions,
         rows: Kind::ALL.iter().copied().zip(rows).collect(),
-        index_lag: changes::rows_after(&state.pool, state.indexing.position()).await?,
+        index_lag: changes::rows_after(&state.pool, state.keyword.position()).await?,
         embed_lag,
         embedding,
         machines: machines(&state.pool, access).await?,
         refused: Refused {
-            batches: state.refused_batches.load(Ordering::Relaxed),
-            queries: state.refused_queries.load(Ordering::Relaxed),
+            batches: state.refusals.batches.load(Ordering::Relaxed),
+            queries: state.refusals.queries.load(Ordering::Relaxed),
         },
-        paused: disk::pause_reason(&state.config),
+        paused: state.disk.pause_reason(),
         last_backup: sqlx::query("SELECT last_backup FROM hub")
             .fetch_one(&state.pool)
             .await?
@@ -41,7 +41,7 @@ pub async fn status(state: &State, access: &Access) -> Result<Status> {
     })
 }
 
-async fn count(state: &State, access: &Access) -> sqlx::Result<(u64, [u64; Kind::ALL.len()])> {
+async fn count(state: &Queries, access: &Access) -> sqlx::Result<(u64, [u64; Kind::ALL.len()])> {
     let places: FxHashSet<i32> = access.readable().map(|place| place.id).collect();
     let (mut sessions, mut rows) = (0, [0; Kind::ALL.len()]);
     for counts in state.totals.counts.read(&state.pool).await?.values().filter(|it| places.contains(&it.place)) {

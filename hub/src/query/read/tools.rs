@@ -14,7 +14,7 @@ use super::filters::Filters;
 use super::params::{FILTERS, accepted, bad_value};
 use crate::auth::access::Access;
 use crate::error::Result;
-use crate::state::State;
+use crate::query::Queries;
 use crate::store::database::{Columns, halves};
 
 /// These would keep a call and drop its result, or the other way round.
@@ -22,13 +22,13 @@ pub const UNFIT_FILTERS: [&str; 3] = ["kind", "role", "model"];
 
 accepted!(ToolsParams = &[FILTERS]);
 
-pub async fn tools(state: &State, access: &Access, params: &Params) -> Result<ToolsAnswer> {
+pub async fn tools(state: &Queries, access: &Access, params: &Params) -> Result<ToolsAnswer> {
     params.check(ToolsParams::ACCEPTED)?;
     if let Some(name) = UNFIT_FILTERS.into_iter().find(|name| params.all(name).next().is_some()) {
         return Err(bad_value(name, "it would part calls from their results, so tools can't be counted by it"));
     }
     let filter = Filters::from_params(params)?.for_index(&state.pool, access).await?;
-    let counts = state.indexing.read(move |index| index.count_tools(&filter)).await?;
+    let counts = state.keyword.read(move |index| index.count_tools(&filter)).await?;
     let mut spellings = spellings(&state.pool, access, &counts).await?;
     let usage = |ToolCount { tool, example, calls, failures }| ToolUsage {
         tool: spellings.remove(&example).unwrap_or(tool),

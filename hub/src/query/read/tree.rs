@@ -10,7 +10,7 @@ use super::params::accepted;
 use super::{Params, Sql, rows, sessions};
 use crate::auth::access::Access;
 use crate::error::Result;
-use crate::state::State;
+use crate::query::Queries;
 use crate::store::database::Columns;
 
 /// Searches wait for the embedded database's one connection, so a long session is read in pages.
@@ -25,7 +25,7 @@ accepted!(
     ]]
 );
 
-pub async fn tree(state: &State, access: &Access, prefix: &str, params: &Params) -> Result<TreeAnswer> {
+pub async fn tree(state: &Queries, access: &Access, prefix: &str, params: &Params) -> Result<TreeAnswer> {
     params.check(TreeParams::ACCEPTED)?;
     let (id, session) = sessions::one(state, access, &Filters::from_params(params)?, prefix).await?;
     let rows = tree_rows(&state.pool, id).await?;
@@ -79,7 +79,7 @@ fn decode(row: &PgRow) -> sqlx::Result<TreeRow> {
 }
 
 /// The readable ones, at any depth, of a session that the viewer may read.
-pub async fn subagents(state: &State, access: &Access, root: i64) -> Result<Vec<Subagent>> {
+pub async fn subagents(state: &Queries, access: &Access, root: i64) -> Result<Vec<Subagent>> {
     let mut family = sessions::with_subagents(&state.pool, &[root]).await?;
     family.retain(|&id| id != root);
     if family.is_empty() {

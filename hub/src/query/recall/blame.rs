@@ -19,9 +19,9 @@ use super::timeline::{self, Detail, Event};
 use super::{excerpts, keep_ends};
 use crate::auth::access::Access;
 use crate::error::{Error, Result};
+use crate::query::Queries;
 use crate::query::read::Params;
 use crate::query::read::filters::Filters;
-use crate::state::State;
 use crate::store::catalog::Place;
 use crate::store::database::{Columns, halves};
 
@@ -44,7 +44,7 @@ struct Target<'a> {
     projects: Vec<NamePattern>,
 }
 
-pub async fn blame(state: &State, access: &Access, params: &Params) -> Result<BlameAnswer> {
+pub async fn blame(state: &Queries, access: &Access, params: &Params) -> Result<BlameAnswer> {
     params.check(BlameParams::ACCEPTED)?;
     let limit = params.number("limit", 1..=PAGE_ITEMS, 10)?;
     let mut filters = Filters::from_params(params)?;
@@ -134,13 +134,13 @@ fn locate<'a>(places: impl Iterator<Item = &'a Place>, file: &str) -> Option<(&'
 }
 
 /// The edits of files with the target's name, and whether there are more than were listed.
-async fn edits_by_name(state: &State, target: &Target<'_>, mut filter: Filter) -> Result<(Vec<RowId>, bool)> {
+async fn edits_by_name(state: &Queries, target: &Target<'_>, mut filter: Filter) -> Result<(Vec<RowId>, bool)> {
     filter.labels = vec![label::EDIT.to_owned()];
     filter.file_name = target.path.rsplit('/').next().map(str::to_owned);
     let search = |places: &[u32], phrase: &str| {
         let query = if phrase.is_empty() { String::new() } else { format!("\"{}\"", phrase.replace(['"', '\n'], " ")) };
         let page = Page { offset: 0, limit: EDITS, sort: Sort::Newest, group_by_session: false };
-        state.indexing.search(Query::parse(&query, &[]), Filter { places: places.to_vec(), ..filter.clone() }, page)
+        state.keyword.search(Query::parse(&query, &[]), Filter { places: places.to_vec(), ..filter.clone() }, page)
     };
     let place = |id: u32| target.access.readable_place(id.cast_signed());
     let (in_project, elsewhere): (Vec<u32>, Vec<u32>) =
@@ -201,7 +201,7 @@ struct Turn<'a> {
 
 /// One entry for each file that fits: a bare name may fit several.
 async fn of_session(
-    state: &State,
+    state: &Queries,
     target: &Target<'_>,
     readable: Readable,
     place: &Place,

@@ -18,9 +18,9 @@ use super::timeline::{self, COMMAND_TOOLS, Detail};
 use super::{excerpts, keep_ends, verdicts};
 use crate::auth::access::Access;
 use crate::error::{Error, Result};
+use crate::query::Queries;
 use crate::query::read::Params;
 use crate::query::read::filters::Filters;
-use crate::state::State;
 
 /// From each of the index's four lists, at the least.
 const CANDIDATES: usize = 40;
@@ -30,7 +30,7 @@ const OUTPUT_CHARS: usize = 64 << 10;
 /// A failure that was mended goes before one that is this much more alike.
 const PASSED_BONUS: f32 = 0.1;
 
-pub async fn fix(state: &State, access: &Access, params: &Params) -> Result<FixAnswer> {
+pub async fn fix(state: &Queries, access: &Access, params: &Params) -> Result<FixAnswer> {
     params.check(FixParams::ACCEPTED)?;
     let limit = params.number("limit", 1..=PAGE_ITEMS, 5)?;
     let sought = params.one("error")?.and_then(Sought::new).map(Arc::new).ok_or_else(|| {
@@ -65,7 +65,7 @@ pub async fn fix(state: &State, access: &Access, params: &Params) -> Result<FixA
 
 /// The most alike first. Their sessions are still to be checked for access.
 async fn alike_results(
-    state: &State,
+    state: &Queries,
     sought: &Arc<Sought>,
     mut filter: Filter,
     limit: usize,
@@ -82,7 +82,7 @@ async fn alike_results(
     // Also by session, so that one session's many attempts don't crowd out the others.
     for (filter, group_by_session) in [(&flagged, true), (&flagged, false), (&filter, true), (&filter, false)] {
         let page = Page { offset: 0, limit, sort: Sort::Relevance, group_by_session };
-        let found = state.indexing.search(Query::parse(&sought.query, &[]), filter.clone(), page).await?;
+        let found = state.keyword.search(Query::parse(&sought.query, &[]), filter.clone(), page).await?;
         candidates.extend(found.hits.into_iter().map(|hit| hit.id));
     }
     let mut seen = HashSet::new();
@@ -102,7 +102,7 @@ async fn alike_results(
 }
 
 async fn of_session(
-    state: &State,
+    state: &Queries,
     readable: &Readable,
     sought: &Sought,
     alike: &HashMap<RowId, Resemblance>,

@@ -9,15 +9,15 @@ use super::params::HandoffParams;
 use super::recap::{self, Readable, Size};
 use crate::auth::access::Access;
 use crate::error::Result;
+use crate::query::Queries;
 use crate::query::read::Params;
-use crate::state::State;
 
 const BUDGETS: std::ops::RangeInclusive<usize> = 200..=100_000;
 const SIZE: Size = Size { prompts: 100, files: 200, failures: 40, prompt_chars: 8000, answer_chars: 20_000 };
 /// At this scale nothing of a recap of [`SIZE`] is cut.
 const WHOLE: usize = 32_768;
 
-pub async fn handoff(state: &State, access: &Access, prefix: &str, params: &Params) -> Result<HandoffAnswer> {
+pub async fn handoff(state: &Queries, access: &Access, prefix: &str, params: &Params) -> Result<HandoffAnswer> {
     params.check(HandoffParams::ACCEPTED)?;
     let budget = params.number("budget", BUDGETS, 2000)?;
     let session = Readable::named(state, access, prefix, params).await?;

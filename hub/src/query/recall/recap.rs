@@ -15,8 +15,8 @@ use super::timeline::{self, Detail, Event, Purpose, What};
 use super::{excerpts, keep_ends, verdicts};
 use crate::auth::access::Access;
 use crate::error::Result;
+use crate::query::Queries;
 use crate::query::read::Params;
-use crate::state::State;
 
 /// How far into a summary its gist may begin.
 const PREAMBLE_CHARS: usize = 20_000;
@@ -36,7 +36,7 @@ impl Size {
     pub const USUAL: Self = Self { prompts: 20, files: 40, failures: 15, prompt_chars: 400, answer_chars: 1500 };
 }
 
-pub async fn recap(state: &State, access: &Access, prefix: &str, params: &Params) -> Result<RecapAnswer> {
+pub async fn recap(state: &Queries, access: &Access, prefix: &str, params: &Params) -> Result<RecapAnswer> {
     params.check(OneSessionParams::ACCEPTED)?;
     let session = Readable::named(state, access, prefix, params).await?;
     Ok(RecapAnswer { recap: of(&state.pool, access, session, Size::USUAL).await?, viewer: access.viewer_name() })

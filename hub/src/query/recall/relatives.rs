@@ -6,9 +6,9 @@ use sqlx::PgPool;
 use super::paths::Checkout;
 use crate::auth::access::Access;
 use crate::error::{Error, Result};
+use crate::query::Queries;
 use crate::query::read::filters::Filters;
 use crate::query::read::{Params, sessions};
-use crate::state::State;
 
 /// Pushed data can make a loop of parents.
 const MOST_ANCESTORS: usize = 16;
@@ -22,7 +22,7 @@ pub struct Readable {
 }
 
 impl Readable {
-    pub async fn get(state: &State, access: &Access, key: i64) -> Result<Option<Self>> {
+    pub async fn get(state: &Queries, access: &Access, key: i64) -> Result<Option<Self>> {
         let mut sql = sessions::select();
         sql.push(" AND s.id = ").push_bind(key);
         let Some((_, session)) = sessions::fetch(state, access, sql).await?.pop() else { return Ok(None) };
@@ -36,7 +36,7 @@ impl Readable {
         }))
     }
 
-    pub async fn named(state: &State, access: &Access, prefix: &str, params: &Params) -> Result<Self> {
+    pub async fn named(state: &Queries, access: &Access, prefix: &str, params: &Params) -> Result<Self> {
         let missing = || Error::not_found(format!("no session `{prefix}`"));
         let key = sessions::find(&state.pool, access, &Filters::from_params(params)?, prefix).await?;
         Self::get(state, access, key.ok_or_else(missing)?).await?.ok_or_else(missing)
@@ -47,7 +47,7 @@ impl Readable {
     }
 
     /// The session that a person started, if this is a subagent and the way up is readable.
-    pub async fn main_session(&self, state: &State, access: &Access) -> Result<Option<Self>> {
+    pub async fn main_session(&self, state: &Queries, access: &Access) -> Result<Option<Self>> {
         let mut parent = self.parent;
         for _ in 0..MOST_ANCESTORS {
             let Some(key) = parent else { break };

@@ -8,14 +8,14 @@ use super::params::OneSessionParams;
 use super::relatives::Readable;
 use crate::auth::access::Access;
 use crate::error::Result;
+use crate::query::Queries;
 use crate::query::read::Params;
-use crate::state::State;
 
 /// Claude Code's default `cleanupPeriodDays`.
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
 const INSTEAD: &str = "`relic handoff` carries it into a new conversation";
 
-pub async fn resume(state: &State, access: &Access, prefix: &str, params: &Params) -> Result<ResumeAnswer> {
+pub async fn resume(state: &Queries, access: &Access, prefix: &str, params: &Params) -> Result<ResumeAnswer> {
     params.check(OneSessionParams::ACCEPTED)?;
     let asked = Readable::named(state, access, prefix, params).await?;
     let mut notes = Vec::new();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
-use axum::extract::{FromRequest, Request};
+use axum::extract::{FromRef, FromRequest, Request};
 use axum::http::StatusCode;
 use bytes::Bytes;
 use http_body_util::BodyExt;
@@ -17,7 +17,6 @@ use tokio::time::Instant;
 use super::json::CheckedJson;
 use super::room::{Claim, Room, Sender};
 use crate::error::{Error, Result};
-use crate::state::State;
 
 /// Pushes that are stored at once. Together they hold no more than the largest batch.
 const SLOTS: u32 = 4;
@@ -87,26 +86,29 @@ impl Intake {
 
 /// The body of any request but a push. Its memory stays claimed until the handler returns.
 pub struct Upload {
-    state: Arc<State>,
+    intake: Arc<Intake>,
     body: Body,
     _claim: Option<Claim>,
 }
 
-impl FromRequest<Arc<State>> for Upload {
+impl<S: Send + Sync> FromRequest<S> for Upload
+where
+    Arc<Intake>: FromRef<S>,
+{
     type Rejection = Infallible;
 
-    async fn from_request(request: Request, state: &Arc<State>) -> Result<Self, Infallible> {
-        Ok(Self::new(state.clone(), request.into_body()))
+    async fn from_request(request: Request, state: &S) -> Result<Self, Infallible> {
+        Ok(Self::new(Arc::from_ref(state), request.into_body()))
     }
 }
 
 impl Upload {
-    pub fn new(state: Arc<State>, body: Body) -> Self {
-        Self { state, body, _claim: None }
+    pub fn new(intake: Arc<Intake>, body: Body) -> Self {
+        Self { intake, body, _claim: None }
     }
 
     pub async fn json<T: DeserializeOwned + Send + 'static>(&mut self, sender: Sender) -> Result<T> {
-        let intake = &self.state.intake;
+        let intake = &self.intake;
         let mut claim = intake.requests.claim(sender);
         let sent = receive(std::mem::take(&mut self.body), BODY_BYTES, &mut claim).await?;
         let turn = intake.unpacking.clone().acquire_owned().await.map_err(Error::internal)?;

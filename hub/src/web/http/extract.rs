@@ -3,26 +3,30 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::extract::{ConnectInfo, FromRequestParts, Path};
+use axum::extract::{ConnectInfo, FromRef, FromRequestParts, Path};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
 use relic_proto::limits::QUERY_PARAMETERS;
 
+use crate::auth::Auth;
 use crate::auth::access::Access;
 use crate::auth::identity::{self, Caller};
 use crate::error::{Error, Result};
 use crate::query::read::Params;
-use crate::state::State;
 
-impl FromRequestParts<Arc<State>> for Caller {
+impl<S: Sync> FromRequestParts<S> for Caller
+where
+    Arc<Auth>: FromRef<S>,
+{
     type Rejection = Error;
 
-    async fn from_request_parts(request: &mut Parts, state: &Arc<State>) -> Result<Self> {
+    async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self> {
+        let auth = &Arc::<Auth>::from_ref(state);
         let ConnectInfo(peer) = *request.extensions.get::<ConnectInfo<SocketAddr>>().expect("the server adds it");
         if !request.headers.contains_key(header::AUTHORIZATION) {
-            return identity::trusted_caller(state, peer.ip(), request).await;
+            return identity::trusted_caller(auth, peer.ip(), request).await;
         }
-        identity::authenticate(state, peer.ip(), bearer(&request.headers).ok_or_else(identity::needs_token)?).await
+        identity::authenticate(auth, peer.ip(), bearer(&request.headers).ok_or_else(identity::needs_token)?).await
     }
 }
 
@@ -31,11 +35,14 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| secret.trim())
 }
 
-impl FromRequestParts<Arc<State>> for Access {
+impl<S: Sync> FromRequestParts<S> for Access
+where
+    Arc<Auth>: FromRef<S>,
+{
     type Rejection = Error;
 
-    async fn from_request_parts(request: &mut Parts, state: &Arc<State>) -> Result<Self> {
-        Self::of(state, &Caller::from_request_parts(request, state).await?).await
+    async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self> {
+        Self::of(&Arc::<Auth>::from_ref(state).store, &Caller::from_request_parts(request, state).await?).await
     }
 }
 

@@ -7,10 +7,10 @@ use axum::{Extension, Json};
 use serde_json::{Value, json};
 use utoipa::openapi::OpenApi;
 
-use super::Shared;
 use crate::error::{Error, Result};
-use crate::follow::peers;
+use crate::follow::Followers;
 use crate::store::changes;
+use crate::web::Part;
 
 /// Whether the process is alive.
 #[utoipa::path(get, path = "/healthz", security(()), responses((status = OK)))]
@@ -20,10 +20,9 @@ pub async fn healthz() -> Json<Value> {
 
 /// Whether the hub can reach its database, and is not still building an index that another hub there has.
 #[utoipa::path(get, path = "/readyz", security(()), responses((status = OK), (status = SERVICE_UNAVAILABLE)))]
-pub async fn readyz(State(state): Shared) -> Result<Json<Value>> {
-    changes::head(&state.pool).await?;
-    let needed = state.log_head_at_start;
-    if state.indexing.position() < needed && peers::progress(&state).await?.iter().any(|hub| hub.searchable >= needed) {
+pub async fn readyz(State(followers): Part<Followers>) -> Result<Json<Value>> {
+    changes::head(&followers.store.pool).await?;
+    if followers.is_behind_a_peer().await? {
         return Err(Error::unavailable(
             "this hub is still building its search index; another on the database is ready",
         ));

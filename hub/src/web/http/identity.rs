@@ -7,54 +7,56 @@ use axum::extract::{ConnectInfo, State};
 use axum::http::HeaderMap;
 use relic_proto::api::{ErrorBody, Invite, IssuedToken, Join, NewInvite, NewToken, TokenInfo, TokensAnswer};
 
-use super::Shared;
 use super::body::Upload;
 use super::extract::{Id, bearer};
+use crate::auth::Auth;
 use crate::auth::identity::{Caller, Scope, invites, manage};
 use crate::error::Result;
 use crate::query::read::Params;
+use crate::store::Store;
+use crate::web::Part;
 
 /// Creates a token, and its user if new. For admins.
 #[utoipa::path(post, path = "/tokens", request_body = NewToken,
     responses((status = OK, body = IssuedToken), (status = "4XX", body = ErrorBody)))]
-pub async fn create_token(State(state): Shared, caller: Caller, mut upload: Upload) -> Result<Json<IssuedToken>> {
+pub async fn create_token(State(store): Part<Store>, caller: Caller, mut upload: Upload) -> Result<Json<IssuedToken>> {
     caller.user_with(Scope::Admin)?;
-    manage::create(&state.pool, &caller, upload.json(caller.user_id()).await?).await.map(Json)
+    manage::create(&store.pool, &caller, upload.json(caller.user_id()).await?).await.map(Json)
 }
 
 /// Lists the caller's tokens, or for an admin everyone's.
 #[utoipa::path(get, path = "/tokens",
     responses((status = OK, body = TokensAnswer), (status = "4XX", body = ErrorBody)))]
-pub async fn list_tokens(State(state): Shared, caller: Caller, params: Params) -> Result<Json<TokensAnswer>> {
+pub async fn list_tokens(State(store): Part<Store>, caller: Caller, params: Params) -> Result<Json<TokensAnswer>> {
     caller.token_user()?;
     params.check(&[])?;
-    manage::list(&state.pool, &caller).await.map(Json)
+    manage::list(&store.pool, &caller).await.map(Json)
 }
 
 /// Revokes a token at once: one's own with the `push` scope, anyone's with `admin`.
 #[utoipa::path(delete, path = "/tokens/{id}", params(("id" = String, Path, description = "A token's id.")),
     responses((status = OK, body = TokenInfo), (status = "4XX", body = ErrorBody)))]
-pub async fn revoke_token(State(state): Shared, caller: Caller, Id(id): Id) -> Result<Json<TokenInfo>> {
-    manage::revoke(&state, &caller, &id).await.map(Json)
+pub async fn revoke_token(State(store): Part<Store>, caller: Caller, Id(id): Id) -> Result<Json<TokenInfo>> {
+    manage::revoke(&store, &caller, &id).await.map(Json)
 }
 
 /// Makes a one-time code: for the caller with `read` and `push`, for anyone with `admin`.
 #[utoipa::path(post, path = "/invites", request_body = NewInvite,
     responses((status = OK, body = Invite), (status = "4XX", body = ErrorBody)))]
-pub async fn invite(State(state): Shared, caller: Caller, mut upload: Upload) -> Result<Json<Invite>> {
+pub async fn invite(State(auth): Part<Auth>, caller: Caller, mut upload: Upload) -> Result<Json<Invite>> {
     invites::inviter(&caller)?;
-    invites::create(&state, &caller, upload.json(caller.user_id()).await?).await.map(Json)
+    invites::create(&auth, &caller, upload.json(caller.user_id()).await?).await.map(Json)
 }
 
 /// Trades an invitation's code, sent in a token's place, for a machine's own token.
 #[utoipa::path(post, path = "/join", request_body = Join,
     responses((status = OK, body = IssuedToken), (status = "4XX", body = ErrorBody)))]
 pub async fn join(
-    State(state): Shared,
+    State(auth): Part<Auth>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     headers: HeaderMap,
     mut upload: Upload,
 ) -> Result<Json<IssuedToken>> {
-    let code = invites::check_code(&state, peer.ip(), bearer(&headers)).await?;
-    invites::join(&state, code, upload.json(None).await?).await.map(Json)
+    let code = invites::check_code(&auth, peer.ip(), bearer(&headers)).await?;
+    invites::join(&auth, code, upload.json(None).await?).await.map(Json)
 }

@@ -6,11 +6,12 @@ use axum::middleware::Next;
 use axum::response::Response;
 use relic_proto::log_mark::{HEADER, LogMark, RESTORED};
 
-use super::Shared;
 use crate::error::{Error, Result};
+use crate::store::Store;
+use crate::web::Part;
 
 /// It looks after the work, so that the new mark covers it. Work on a restored database does no harm.
-pub async fn check(State(state): Shared, request: Request, next: Next) -> Result<Response> {
+pub async fn check(State(store): Part<Store>, request: Request, next: Next) -> Result<Response> {
     let header = request.headers().get(HEADER).filter(|_| request.uri().path().starts_with("/sync/"));
     let seen = header.and_then(|header| LogMark::parse(header.as_bytes()));
     let mut response = next.run(request).await;
@@ -23,7 +24,7 @@ pub async fn check(State(state): Shared, request: Request, next: Next) -> Result
     )
     .bind(seen.id)
     .bind(seen.nonce)
-    .fetch_one(&state.pool)
+    .fetch_one(&store.pool)
     .await?;
     if !holds {
         let message = "the hub's database was restored or replaced since this agent last heard from it";

@@ -18,10 +18,10 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tower::ServiceExt;
 
-use super::Shared;
-use super::body::Upload;
+use super::body::{Intake, Upload};
 use crate::auth::access::Access;
 use crate::error::{Error, Result};
+use crate::web::Part;
 
 /// The hub's routes, for calls that never leave the process.
 #[derive(Clone)]
@@ -31,7 +31,7 @@ pub struct Routes(pub Router);
 #[utoipa::path(post, path = "/mcp", request_body(content = Object, description = "One JSON-RPC message."),
     responses((status = OK, body = Object), (status = ACCEPTED), (status = "4XX", body = ErrorBody)))]
 pub async fn mcp(
-    State(state): Shared,
+    State(intake): Part<Intake>,
     access: Access,
     Extension(routes): Extension<Routes>,
     request: Request,
@@ -40,7 +40,7 @@ pub async fn mcp(
     if is_from_foreign_page(&request.headers) {
         return Err(Error::forbidden("/mcp takes no requests from web pages of another Origin"));
     }
-    let mut upload = Upload::new(state, body);
+    let mut upload = Upload::new(intake, body);
     let message: Box<RawValue> = upload.json(access.viewer_id()).await?;
 
     let server = Server::new(AsCaller::of(&request, routes));

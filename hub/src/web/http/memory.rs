@@ -4,26 +4,32 @@ use axum::Json;
 use axum::extract::State;
 use relic_proto::api::{ErrorBody, MemoryDiffAnswer, MemoryFileAnswer, MemoryFilesAnswer, MemoryVersionsAnswer};
 
-use super::Shared;
 use super::extract::Id;
 use crate::auth::access::Access;
 use crate::error::Result;
+use crate::query::Queries;
 use crate::query::memory::{self, DiffParams, FileParams, FilesParams, VersionsParams};
 use crate::query::read::Params;
+use crate::web::Part;
 
 /// Memory files, each with its copies on the machines.
 #[utoipa::path(get, path = "/memory", params(FilesParams),
     responses((status = OK, body = MemoryFilesAnswer), (status = "4XX", body = ErrorBody)))]
-pub async fn files(State(state): Shared, access: Access, params: Params) -> Result<Json<MemoryFilesAnswer>> {
-    memory::list(&state, &access, &params).await.map(Json)
+pub async fn files(State(queries): Part<Queries>, access: Access, params: Params) -> Result<Json<MemoryFilesAnswer>> {
+    memory::list(&queries, &access, &params).await.map(Json)
 }
 
 /// One version of a memory file, with its content.
 #[utoipa::path(get, path = "/memory/{id}",
     params(("id" = String, Path, description = "A file's path, or the id of a file, copy, version or hit."), FileParams),
     responses((status = OK, body = MemoryFileAnswer), (status = "4XX", body = ErrorBody)))]
-pub async fn file(State(state): Shared, access: Access, Id(id): Id, params: Params) -> Result<Json<MemoryFileAnswer>> {
-    memory::file(&state, &access, &id, &params).await.map(Json)
+pub async fn file(
+    State(queries): Part<Queries>,
+    access: Access,
+    Id(id): Id,
+    params: Params,
+) -> Result<Json<MemoryFileAnswer>> {
+    memory::file(&queries, &access, &id, &params).await.map(Json)
 }
 
 /// A memory file's history on every machine.
@@ -31,18 +37,23 @@ pub async fn file(State(state): Shared, access: Access, Id(id): Id, params: Para
     params(("id" = String, Path, description = "As for /memory/{id}."), VersionsParams),
     responses((status = OK, body = MemoryVersionsAnswer), (status = "4XX", body = ErrorBody)))]
 pub async fn versions(
-    State(state): Shared,
+    State(queries): Part<Queries>,
     access: Access,
     Id(id): Id,
     params: Params,
 ) -> Result<Json<MemoryVersionsAnswer>> {
-    memory::versions(&state, &access, &id, &params).await.map(Json)
+    memory::versions(&queries, &access, &id, &params).await.map(Json)
 }
 
 /// How two versions of a memory file, or two machines' copies, differ.
 #[utoipa::path(get, path = "/memory/{id}/diff",
     params(("id" = String, Path, description = "As for /memory/{id}."), DiffParams),
     responses((status = OK, body = MemoryDiffAnswer), (status = "4XX", body = ErrorBody)))]
-pub async fn diff(State(state): Shared, access: Access, Id(id): Id, params: Params) -> Result<Json<MemoryDiffAnswer>> {
-    memory::diff(&state, &access, &id, &params).await.map(Json)
+pub async fn diff(
+    State(queries): Part<Queries>,
+    access: Access,
+    Id(id): Id,
+    params: Params,
+) -> Result<Json<MemoryDiffAnswer>> {
+    memory::diff(&queries, &access, &id, &params).await.map(Json)
 }

@@ -38,11 +38,12 @@ pub use self::body::Intake;
 pub use self::extract::Id;
 pub use self::server::serve;
 pub use self::tls::Tls;
-use crate::state::State;
+use super::Services;
 
-type Shared = axum::extract::State<Arc<State>>;
+/// The target of this module's log lines, which operators name in `RELIC_LOG`.
+const LOG_TARGET: &str = "relic_hub::http";
 
-fn router(state: Arc<State>) -> Router {
+pub fn router(services: Services) -> Router {
     let (router, document) = OpenApiRouter::new()
         .routes(routes!(reads::search))
         .routes(routes!(dashboard::facets))
@@ -92,16 +93,16 @@ fn router(state: Arc<State>) -> Router {
         .routes(routes!(health::readyz))
         .routes(routes!(health::openapi))
         .split_for_parts();
-    let for_tools = mcp::Routes(router.clone().with_state(state.clone()));
+    let for_tools = mcp::Routes(router.clone().with_state(services.clone()));
     router
-        .merge(crate::web::ui::router(state.clone()))
+        .merge(crate::web::ui::router(services.clone()))
         .fallback(respond::no_such_route)
         .method_not_allowed_fallback(respond::wrong_method)
         .layer(Extension(for_tools))
         .layer(Extension(Arc::new(completed(document))))
-        .layer(middleware::from_fn_with_state(state.clone(), log_mark::check))
-        .layer(middleware::from_fn_with_state(state.clone(), respond::observe))
-        .with_state(state)
+        .layer(middleware::from_fn_with_state(services.clone(), log_mark::check))
+        .layer(middleware::from_fn_with_state(services.clone(), respond::observe))
+        .with_state(services)
 }
 
 fn completed(mut document: OpenApi) -> OpenApi {

@@ -6,48 +6,53 @@ use relic_proto::api::{ErrorBody, MergeRequest, ProjectsAnswer, ShareAnswer, Sha
 use relic_proto::sync::OffList;
 use serde_json::{Value, json};
 
-use super::Shared;
 use super::body::Upload;
 use crate::auth::access::Access;
 use crate::auth::identity::{Caller, Scope};
-use crate::auth::sharing::{self, ProjectsParams};
+use crate::auth::sharing;
 use crate::error::Result;
+use crate::query::Queries;
+use crate::query::projects::{ProjectsParams, projects};
 use crate::query::read::Params;
+use crate::store::Store;
+use crate::web::Part;
 
 /// The caller's projects with their levels, and those that teammates share.
 #[utoipa::path(get, path = "/projects", operation_id = "projects", params(ProjectsParams),
     responses((status = OK, body = ProjectsAnswer), (status = "4XX", body = ErrorBody)))]
-pub async fn list(State(state): Shared, access: Access, params: Params) -> Result<Json<ProjectsAnswer>> {
-    sharing::projects(&state, &access, &params).await.map(Json)
+pub async fn list(State(queries): Part<Queries>, access: Access, params: Params) -> Result<Json<ProjectsAnswer>> {
+    projects(&queries, &access, &params).await.map(Json)
 }
 
 /// Sets who sees the caller's sessions in some projects.
 #[utoipa::path(post, path = "/sharing", request_body = ShareRequest,
     responses((status = OK, body = ShareAnswer), (status = "4XX", body = ErrorBody)))]
-pub async fn share(State(state): Shared, caller: Caller, mut upload: Upload) -> Result<Json<ShareAnswer>> {
+pub async fn share(State(queries): Part<Queries>, caller: Caller, mut upload: Upload) -> Result<Json<ShareAnswer>> {
     caller.user_with(Scope::Push)?;
-    sharing::share(&state, &caller, upload.json(caller.user_id()).await?).await.map(Json)
+    let request = upload.json(caller.user_id()).await?;
+    sharing::share(&queries.pool, queries.totals.activity(&queries.pool).await?, &caller, request).await.map(Json)
 }
 
 /// Joins two of the caller's projects. The stricter level wins.
 #[utoipa::path(post, path = "/projects/merge", request_body = MergeRequest,
     responses((status = OK, body = ShareAnswer), (status = "4XX", body = ErrorBody)))]
-pub async fn merge(State(state): Shared, caller: Caller, mut upload: Upload) -> Result<Json<ShareAnswer>> {
+pub async fn merge(State(queries): Part<Queries>, caller: Caller, mut upload: Upload) -> Result<Json<ShareAnswer>> {
     caller.user_with(Scope::Push)?;
-    sharing::merge(&state, &caller, upload.json(caller.user_id()).await?).await.map(Json)
+    let request = upload.json(caller.user_id()).await?;
+    sharing::merge(&queries.pool, queries.totals.activity(&queries.pool).await?, &caller, request).await.map(Json)
 }
 
 /// Tells an agent what must not leave its machine.
 #[utoipa::path(post, path = "/sync/v1/off-list", responses((status = OK), (status = "4XX", body = ErrorBody)))]
-pub async fn off_list(State(state): Shared, caller: Caller, mut upload: Upload) -> Result<Json<OffList>> {
+pub async fn off_list(State(store): Part<Store>, caller: Caller, mut upload: Upload) -> Result<Json<OffList>> {
     let owner = caller.user_with(Scope::Push)?;
-    sharing::off_list(&state.pool, owner, upload.json(caller.user_id()).await?).await.map(Json)
+    sharing::off_list(&store.pool, owner, upload.json(caller.user_id()).await?).await.map(Json)
 }
 
 /// Replaces the list of folders that a machine's config keeps off. What is stored of them turns private.
 #[utoipa::path(post, path = "/sync/v1/withhold", responses((status = OK), (status = "4XX", body = ErrorBody)))]
-pub async fn withhold(State(state): Shared, caller: Caller, mut upload: Upload) -> Result<Json<Value>> {
+pub async fn withhold(State(store): Part<Store>, caller: Caller, mut upload: Upload) -> Result<Json<Value>> {
     caller.user_with(Scope::Push)?;
-    sharing::withhold(&state.pool, &caller, upload.json(caller.user_id()).await?).await?;
+    sharing::withhold(&store.pool, &caller, upload.json(caller.user_id()).await?).await?;
     Ok(Json(json!({})))
 }

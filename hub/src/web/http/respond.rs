@@ -11,9 +11,11 @@ use axum::response::{IntoResponse, Response};
 use relic_proto::api::{ErrorBody, ErrorDetail};
 use relic_proto::sync::BATCH_PATH;
 
-use super::Shared;
 use crate::error::Error;
-use crate::store::disk;
+use crate::query::Refusals;
+use crate::store::Store;
+use crate::web::Part;
+use crate::web::metrics::Metrics;
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
@@ -40,7 +42,13 @@ pub async fn wrong_method(method: Method, uri: Uri) -> Error {
 }
 
 /// The log names the route alone: a query or an id is the user's own business.
-pub async fn observe(State(state): Shared, request: Request, next: Next) -> Response {
+pub async fn observe(
+    State(store): Part<Store>,
+    State(refusals): Part<Refusals>,
+    State(metrics): Part<Metrics>,
+    request: Request,
+    next: Next,
+) -> Response {
     let started = Instant::now();
     let method = request.method().clone();
     let route = request.extensions().get::<MatchedPath>().cloned();
@@ -48,17 +56,18 @@ pub async fn observe(State(state): Shared, request: Request, next: Next) -> Resp
     let mut response = next.run(request).await;
     // The embedded database reports a full disk as a mere I/O error.
     let has_failed = response.status() == StatusCode::INTERNAL_SERVER_ERROR && route.starts_with("/sync/");
-    if has_failed && state.is_embedded() && disk::is_full(&state.config.data_dir) {
+    if has_failed && store.is_embedded && store.disk.is_full() {
         response = Error::disk_full("the hub's disk is full; pushes go on once there is room").into_response();
     }
 
     let status = response.status();
     if [StatusCode::BAD_REQUEST, StatusCode::PAYLOAD_TOO_LARGE, StatusCode::REQUEST_TIMEOUT].contains(&status) {
-        let refused = if route == BATCH_PATH { &state.refused_batches } else { &state.refused_queries };
+        let refused = if route == BATCH_PATH { &refusals.batches } else { &refusals.queries };
         refused.fetch_add(1, Ordering::Relaxed);
     }
-    state.metrics.answered(route, &method, status, started.elapsed());
-    tracing::debug!(%method, route, status = status.as_u16(), ms = started.elapsed().as_millis() as u64, "answered");
+    metrics.answered(route, &method, status, started.elapsed());
+    let ms = started.elapsed().as_millis() as u64;
+    tracing::debug!(target: super::LOG_TARGET, %method, route, status = status.as_u16(), ms, "answered");
     response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response.headers_mut().entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
     response

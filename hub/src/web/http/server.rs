@@ -16,11 +16,11 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 
-use super::Tls;
 use super::idle::{Busy, IdleConnections, Seat};
-use crate::state::State;
+use super::{LOG_TARGET, Tls};
 
 /// Also how long an idle connection is kept.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(120);
@@ -31,9 +31,14 @@ const BUFFER_BYTES: usize = 96 << 10;
 /// The most that macOS grants.
 const OPEN_FILES: u64 = 10_240;
 
-pub async fn serve(listener: TcpListener, tls: Option<Tls>, state: Arc<State>, stop: CancellationToken) {
+pub async fn serve(
+    listener: TcpListener,
+    tls: Option<Tls>,
+    router: Router,
+    tasks: TaskTracker,
+    stop: CancellationToken,
+) {
     allow_many_open_files();
-    let router = super::router(state.clone());
     let idle = Arc::new(IdleConnections::default());
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         match accepted {
@@ -42,10 +47,10 @@ pub async fn serve(listener: TcpListener, tls: Option<Tls>, state: Arc<State>, s
                 stream.set_nodelay(true).ok();
                 let service = Service { peer, seat: idle.admit(), router: router.clone(), stop: stop.clone() };
                 let lost = service.seat.lost.clone();
-                state.tasks.spawn(lost.run_until_cancelled_owned(service.greet(stream, tls.clone())));
+                tasks.spawn(lost.run_until_cancelled_owned(service.greet(stream, tls.clone())));
             }
             Err(error) => {
-                tracing::warn!("cannot accept a connection: {error}");
+                tracing::warn!(target: LOG_TARGET, "cannot accept a connection: {error}");
                 tokio::time::sleep(Duration::from_millis(200)).await;
             }
         }
@@ -65,7 +70,9 @@ impl Service {
         let Some(tls) = tls else { return self.converse(stream).await };
         match self.stop.run_until_cancelled(tls.accept(stream, self.peer.ip())).await {
             Some(Ok(stream)) => self.converse(stream).await,
-            Some(Err(error)) => tracing::debug!(peer = %self.peer, "a TLS handshake failed: {error}"),
+            Some(Err(error)) => {
+                tracing::debug!(target: LOG_TARGET, peer = %self.peer, "a TLS handshake failed: {error}")
+            }
             None => {}
         }
     }
@@ -92,7 +99,7 @@ impl Service {
         let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
         match self.stop.run_until_cancelled(connection.as_mut()).await {
             Some(Ok(())) => {}
-            Some(Err(error)) => tracing::debug!(%peer, "a connection ended: {error}"),
+            Some(Err(error)) => tracing::debug!(target: LOG_TARGET, %peer, "a connection ended: {error}"),
             None => {
                 connection.as_mut().graceful_shutdown();
                 tokio::time::timeout(SHUTDOWN_GRACE, connection).await.ok();
@@ -116,6 +123,6 @@ fn allow_many_open_files() {
     if limit.current.is_some_and(|current| current < wanted)
         && let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit })
     {
-        tracing::warn!("cannot raise the limit on open files: {error}");
+        tracing::warn!(target: LOG_TARGET, "cannot raise the limit on open files: {error}");
     }
 }

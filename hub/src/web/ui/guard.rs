@@ -13,11 +13,13 @@ use jiff::tz::TimeZone;
 use maud::{Markup, html};
 
 use super::{Page, browser, frame, sign_in};
+use crate::auth::Auth;
 use crate::auth::access::Access;
 use crate::auth::identity::{Caller, sign_ins};
 use crate::error::{Error, Result};
+use crate::query::Queries;
 use crate::query::read::Params;
-use crate::state::State;
+use crate::web::Part;
 
 const PROOF_FIELD: &str = "csrf";
 
@@ -25,7 +27,8 @@ const PROOF_FIELD: &str = "csrf";
 pub struct Viewer(Arc<Visit>);
 
 pub struct Visit {
-    pub state: Arc<State>,
+    pub auth: Arc<Auth>,
+    pub queries: Arc<Queries>,
     pub caller: Caller,
     pub access: Access,
     pub zone: TimeZone,
@@ -44,21 +47,21 @@ impl Deref for Viewer {
 }
 
 impl Viewer {
-    async fn of(state: Arc<State>, request: &mut Parts, body: Body) -> Result<Self> {
+    async fn of(auth: Arc<Auth>, queries: Arc<Queries>, request: &mut Parts, body: Body) -> Result<Self> {
         let secret = browser::secret(&request.headers).filter(|_| !request.headers.contains_key(header::AUTHORIZATION));
         let mut proof = secret.map(|secret| blake3::derive_key("relic form proof", secret.as_bytes()).into());
         let signed_in = match secret {
-            Some(secret) => sign_ins::browser(&state, secret).await?,
+            Some(secret) => sign_ins::browser(&auth, secret).await?,
             None => None,
         };
         let caller = match signed_in {
             Some(caller) => caller,
             None => {
                 proof = None;
-                Caller::from_request_parts(request, &state).await?
+                Caller::from_request_parts(request, &auth).await?
             }
         };
-        let access = Access::of(&state, &caller).await?;
+        let access = Access::of(&auth.store, &caller).await?;
 
         let mut form = Params::default();
         if ![Method::GET, Method::HEAD].contains(&request.method) {
@@ -70,7 +73,7 @@ impl Viewer {
             }
         }
         let zone = browser::zone(&request.headers).unwrap_or(TimeZone::UTC);
-        Ok(Self(Arc::new(Visit { state, caller, access, zone, form: form.without(&[PROOF_FIELD]), proof })))
+        Ok(Self(Arc::new(Visit { auth, queries, caller, access, zone, form: form.without(&[PROOF_FIELD]), proof })))
     }
 
     /// Goes into every form that posts.
@@ -99,7 +102,7 @@ impl<S: Sync> FromRequestParts<S> for Viewer {
     }
 }
 
-pub async fn guard(state: axum::extract::State<Arc<State>>, request: Request, next: Next) -> Response {
+pub async fn guard(auth: Part<Auth>, queries: Part<Queries>, request: Request, next: Next) -> Response {
     let (mut request, body) = request.into_parts();
     let headers = request.headers.clone();
     let target = request.uri.path_and_query().filter(|_| request.method == Method::GET).map(ToString::to_string);
@@ -107,7 +110,7 @@ pub async fn guard(state: axum::extract::State<Arc<State>>, request: Request, ne
         StatusCode::UNAUTHORIZED => sign_in::form(target.as_deref().unwrap_or("/"), None),
         _ => Page::of_error(error),
     };
-    let viewer = match Viewer::of(state.0, &mut request, body).await {
+    let viewer = match Viewer::of(auth.0, queries.0, &mut request, body).await {
         Ok(viewer) => viewer,
         Err(error) => return frame::around(explain(&error), None, &headers),
     };

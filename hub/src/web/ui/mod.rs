@@ -21,8 +21,6 @@ mod sign_in;
 mod urls;
 mod usage;
 
-use std::sync::Arc;
-
 use axum::routing::{get, post};
 use axum::{Router, middleware};
 
@@ -30,9 +28,9 @@ use self::frame::{Page, Section};
 use self::guard::Viewer;
 use crate::auth::identity::sign_ins::SIGN_IN_PATH;
 use crate::error::Error;
-use crate::state::State;
+use crate::web::Services;
 
-pub fn router(state: Arc<State>) -> Router<Arc<State>> {
+pub fn router(services: Services) -> Router<Services> {
     Router::new()
         .route("/", get(overview::page))
         .route("/ui", get(overview::page))
@@ -49,7 +47,7 @@ pub fn router(state: Arc<State>) -> Router<Arc<State>> {
         .merge(settings::routes())
         .route("/ui/sign-out", post(sign_in::sign_out))
         .route("/ui/{*rest}", get(async || Error::not_found("the dashboard has no such page")))
-        .layer(middleware::from_fn_with_state(state, guard::guard))
+        .layer(middleware::from_fn_with_state(services, guard::guard))
         .route(SIGN_IN_PATH, get(sign_in::page).post(sign_in::submit))
         .route("/ui/assets/{id}", get(assets::asset))
         .layer(middleware::map_response(browser::restrict))

@@ -32,11 +32,12 @@ pub async fn page(viewer: Viewer) -> Result<Page> {
     };
 
     let window = viewer.zoned(Params::of(&[("since", &first.to_string())]));
-    let total = read::usage(&viewer.state, &viewer.access, &window.clone().with("by", "model")).await?.total;
+    let total = read::usage(&viewer.queries, &viewer.access, &window.clone().with("by", "model")).await?.total;
     let mut by_harness = Vec::new();
     for harness in Harness::ALL {
-        by_harness
-            .push(read::usage(&viewer.state, &viewer.access, &window.clone().with("harness", harness.as_str())).await?);
+        by_harness.push(
+            read::usage(&viewer.queries, &viewer.access, &window.clone().with("harness", harness.as_str())).await?,
+        );
     }
 
     let main = html! {
@@ -67,8 +68,8 @@ pub async fn live(viewer: Viewer) -> Result<Page> {
 
 async fn status_and_recent(viewer: &Viewer) -> Result<(Status, Vec<Session>)> {
     let latest = Params::of(&[("limit", RECENT_SESSIONS), ("subagents", "false")]);
-    let recent = read::sessions(&viewer.state, &viewer.access, &latest).await?.sessions;
-    Ok((read::status(&viewer.state, &viewer.access).await?, recent))
+    let recent = read::sessions(&viewer.queries, &viewer.access, &latest).await?.sessions;
+    Ok((read::status(&viewer.queries, &viewer.access).await?, recent))
 }
 
 fn activity(by_harness: &[UsageAnswer], first: Date, today: Date) -> Markup {

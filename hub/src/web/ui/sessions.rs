@@ -13,9 +13,10 @@ pub async fn page(viewer: Viewer, params: Params) -> Result<Page> {
         Some(_) => params.clone(),
         None => params.clone().with("subagents", "false"),
     };
-    let answer = read::sessions(&viewer.state, &viewer.access, &viewer.zoned(asked)).await?;
+    let answer = read::sessions(&viewer.queries, &viewer.access, &viewer.zoned(asked)).await?;
     let first_page = params.without(&["cursor"]);
-    let projects = crate::auth::sharing::projects(&viewer.state, &viewer.access, &Params::default()).await?.projects;
+    let projects =
+        crate::query::projects::projects(&viewer.queries, &viewer.access, &Params::default()).await?.projects;
     let machines = projects.iter().flat_map(|entry| &entry.machines).map(String::as_str).collect();
     let main = html! {
         h1 { "Sessions" }

@@ -1,7 +1,6 @@
 //! Signing in with a token or a one-time link, and signing out.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::ConnectInfo;
@@ -10,10 +9,11 @@ use axum::response::{IntoResponse, Redirect, Response};
 use maud::html;
 
 use super::{Page, Section, Viewer, browser, frame, parts};
+use crate::auth::Auth;
 use crate::auth::identity::sign_ins::{self, SIGN_IN_PATH};
 use crate::error::{Error, Result};
 use crate::query::read::Params;
-use crate::state::State;
+use crate::web::Part;
 
 /// `next` is where the viewer was going.
 pub fn form(next: &str, refusal: Option<&Error>) -> Page {
@@ -58,7 +58,7 @@ pub async fn page(headers: HeaderMap, params: Params) -> Response {
 }
 
 pub async fn submit(
-    state: axum::extract::State<Arc<State>>,
+    auth: Part<Auth>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     headers: HeaderMap,
     body: Body,
@@ -70,8 +70,8 @@ pub async fn submit(
     let field = |name| fields.all(name).next();
     let next = field("next").filter(|next| is_own_page(next)).unwrap_or("/");
     let secret = match field("code") {
-        Some(code) => sign_ins::with_code(&state, peer.ip(), code).await,
-        None => sign_ins::with_token(&state, peer.ip(), field("token").unwrap_or_default()).await,
+        Some(code) => sign_ins::with_code(&auth, peer.ip(), code).await,
+        None => sign_ins::with_token(&auth, peer.ip(), field("token").unwrap_or_default()).await,
     };
     match secret {
         Ok(secret) => redirect(&headers, Some(&secret), next),
@@ -80,7 +80,7 @@ pub async fn submit(
 }
 
 pub async fn sign_out(viewer: Viewer, headers: HeaderMap) -> Result<Response> {
-    sign_ins::sign_out(&viewer.state.pool, browser::secret(&headers).unwrap_or_default()).await?;
+    sign_ins::sign_out(&viewer.queries.pool, browser::secret(&headers).unwrap_or_default()).await?;
     Ok(redirect(&headers, None, SIGN_IN_PATH))
 }
 

@@ -17,12 +17,12 @@ use super::format::{self, FORMAT, Header, Line, RowCounts, TableStart};
 use super::snapshot::Snapshot;
 use super::tables::{PAGE_BYTES, Table};
 use crate::HubConfig;
-use crate::app;
 use crate::auth::audit;
 use crate::auth::identity::{Caller, Scope};
 use crate::error::{Error, Result};
-use crate::state::State;
+use crate::store::Store;
 use crate::store::database::{self, Database, schema};
+use crate::store::disk;
 
 const COMPRESSION_LEVEL: i32 = 3;
 /// How much of a table is cut into pages at a time: 4 MiB.
@@ -31,14 +31,14 @@ const BLOCKS_PER_STRETCH: i64 = 512;
 const STALL_LIMIT: Duration = Duration::from_secs(60);
 
 /// The file's bytes. If the export fails on the way, the last item is an error.
-pub async fn stream(state: &State, caller: &Caller) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
+pub async fn stream(store: &Store, caller: &Caller) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
     caller.user_with(Scope::Admin)?;
-    audit::record(&state.pool, Some(caller), "export", json!({})).await?;
+    audit::record(&store.pool, Some(caller), "export", json!({})).await?;
 
     let (sender, mut receiver) = mpsc::channel(1);
-    let (pool, is_embedded) = (state.pool.clone(), state.is_embedded());
+    let (pool, is_embedded) = (store.pool.clone(), store.is_embedded);
     // A task of its own, so that the snapshot ends properly when the client goes away.
-    let exporting = state.tasks.spawn(async move {
+    let exporting = store.tasks.spawn(async move {
         let snapshot = if is_embedded { Snapshot::freeze(&pool).await? } else { Snapshot::hold(&pool).await? };
         let created = write(snapshot, schema::latest(), sender).await?;
         Ok::<_, Error>(record_backup(&pool, created).await?)
@@ -56,7 +56,7 @@ pub async fn stream(state: &State, caller: &Caller) -> Result<impl Stream<Item =
 
 /// Whether `config` leads to a database that no hub of this machine is serving.
 pub fn has_idle_data(config: &HubConfig) -> bool {
-    has_data(config) && hub::lock_data_dir(&config.data_dir).is_ok()
+    has_data(config) && disk::lock_data_dir(&config.data_dir).is_ok()
 }
 
 fn has_data(config: &HubConfig) -> bool {
@@ -66,7 +66,7 @@ fn has_data(config: &HubConfig) -> bool {
 /// Reads the database itself, and leaves an older schema as it is.
 pub async fn export_offline(config: &HubConfig, file: std::fs::File) -> anyhow::Result<()> {
     anyhow::ensure!(has_data(config), "{} holds no hub, and RELIC_DATABASE_URL is not set", config.data_dir.display());
-    let _lock = config.database_url.is_none().then(|| hub::lock_data_dir(&config.data_dir)).transpose()?;
+    let _lock = config.database_url.is_none().then(|| disk::lock_data_dir(&config.data_dir)).transpose()?;
     let database = Database::connect(config).await?;
     let exported = write_file(&database, file.into()).await;
     exported.and(database.close().await)

@@ -13,9 +13,9 @@ use super::format::{Header, RowCounts};
 use super::reader::{Part, Reader};
 use super::tables::{self, Table};
 use crate::HubConfig;
-use crate::app::{self, HubIsRunning};
 use crate::auth::audit;
 use crate::store::database::{self, Database, schema};
+use crate::store::disk::{self, HubIsRunning};
 
 /// A hub that was only started, with or without its own agent, has rows in these.
 const FILLED_BY_A_START: &[&str] = &["hub", "users", "tokens", "sign_ins", "machines", "audit", "embedding"];
@@ -33,7 +33,7 @@ pub struct Imported {
 
 pub async fn import(config: &HubConfig, file: impl Read + Send + 'static) -> anyhow::Result<Imported> {
     let (reader, header) = tokio::task::spawn_blocking(move || Reader::open(file)).await??;
-    let _lock = hub::lock_data_dir(&config.data_dir).map_err(|error| match error.downcast() {
+    let _lock = disk::lock_data_dir(&config.data_dir).map_err(|error| match error.downcast() {
         Ok(HubIsRunning(folder)) => anyhow::anyhow!(
             "a hub is running on {}. Stop it (Ctrl-C, or `relic service uninstall`), import, and start it again",
             folder.display()

@@ -9,4 +9,3 @@ mod tables;
 
 pub use self::export::{export_offline, has_idle_data, stream};
 pub use self::import::{Imported, import};
-pub use self::snapshot::begin_despite_export;

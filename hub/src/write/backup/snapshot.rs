@@ -9,7 +9,6 @@ use sqlx::{AssertSqlSafe, PgPool, Postgres, Transaction};
 use super::tables::{self, Table};
 use crate::error::{Error, Result};
 use crate::random;
-use crate::state::State;
 use crate::store::database::schema;
 
 /// The advisory lock that keeps exports from taking all of a server's connections.
@@ -107,18 +106,6 @@ impl Snapshot {
             tokio::time::sleep(THAW_RETRY_DELAY).await;
         }
     }
-}
-
-/// A transaction that no export holds off. If it commits, an export of the embedded database fails instead.
-pub async fn begin_despite_export(state: &State) -> sqlx::Result<Transaction<'static, Postgres>> {
-    if !state.is_embedded() {
-        return state.pool.begin().await;
-    }
-    let mut transaction = state.pool.begin_with("BEGIN READ WRITE").await?;
-    let thaw =
-        "SELECT set_config('default_transaction_read_only', 'off', false), set_config('relic.export', '', false)";
-    sqlx::query(thaw).execute(&mut *transaction).await?;
-    Ok(transaction)
 }
 
 fn interrupted() -> Error {

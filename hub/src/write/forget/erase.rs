@@ -12,10 +12,10 @@ use crate::auth::audit;
 use crate::auth::identity::{self, Caller};
 use crate::error::{Error, Result};
 use crate::query::read::sessions::with_subagents;
-use crate::state::State;
 use crate::store::changes::Changes;
 use crate::store::database::{Columns, halves};
 use crate::store::{catalog, tally};
+use crate::write::Writer;
 use crate::write::ingest::{holdings, replies};
 
 const SESSIONS_A_TRANSACTION: usize = 200;
@@ -31,18 +31,18 @@ enum Step<'a> {
 }
 
 /// `rows` is the preview's count, for the audit log. With no caller, the hub acts by itself.
-pub async fn carry_out(state: &State, caller: Option<&Caller>, plan: &Plan, rows: u64) -> Result<()> {
+pub async fn carry_out(writer: &Writer, caller: Option<&Caller>, plan: &Plan, rows: u64) -> Result<()> {
     let mut steps: Vec<Step> = plan.rows.chunks(SINGLE_ROWS_A_TRANSACTION).map(Step::Rows).collect();
-    steps.extend(slices(&state.pool, &plan.sessions).await?.into_iter().map(Step::Sessions));
+    steps.extend(slices(&writer.store.pool, &plan.sessions).await?.into_iter().map(Step::Sessions));
     steps.extend(plan.memory.chunks(MEMORY_COPIES_A_TRANSACTION).map(Step::Memory));
     steps.extend((!plan.places.is_empty()).then_some(Step::Places));
 
     let mut is_audited = false;
     for step in steps {
-        if state.tasks.is_closed() {
+        if writer.store.tasks.is_closed() {
             return Err(Error::unavailable("the hub stopped before it had deleted everything; ask again"));
         }
-        let mut transaction = state.pool.begin().await?;
+        let mut transaction = writer.store.pool.begin().await?;
         identity::lock_owner(&mut transaction, plan.user_id).await?;
         let mut changes = Changes::default();
         match step {
@@ -67,9 +67,7 @@ pub async fn carry_out(state: &State, caller: Option<&Caller>, plan: &Plan, rows
             audit::record(&mut *transaction, caller, "forget", detail).await?;
             is_audited = true;
         }
-        changes.append(&mut transaction).await?;
-        transaction.commit().await?;
-        state.indexing.log_grew();
+        writer.commit(transaction, changes).await?;
     }
     Ok(())
 }

@@ -8,25 +8,25 @@ use relic_proto::memory::{
 };
 use relic_redact::{RULES_VERSION, Redactor, Tally};
 
-use self::copies::Writer;
+use self::copies::Copies;
 use super::{EMBEDDED_SLICE_BYTES, check, machines};
 use crate::auth::identity::{self, User};
 use crate::auth::sharing;
 use crate::error::{Error, Result};
-use crate::state::State;
-use crate::store::{changes, disk};
+use crate::store::changes;
+use crate::write::Writer;
 
 /// What a file costs a transaction beside its content.
 const FILE_OVERHEAD_BYTES: usize = 48 << 10;
 
-pub async fn apply_memory(state: &State, owner: &User, push: MemoryPush) -> Result<MemoryAcknowledgement> {
-    if let Some(reason) = disk::pause_reason(&state.config) {
+pub async fn apply_memory(writer: &Writer, owner: &User, push: MemoryPush) -> Result<MemoryAcknowledgement> {
+    if let Some(reason) = writer.store.disk.pause_reason() {
         return Err(Error::disk_full(reason));
     }
     if push.files.len() > FILES_PER_PUSH {
         return Err(Error::too_large(format!("a push holds at most {FILES_PER_PUSH} memory files")));
     }
-    let mut machine = machines::register(&state.pool, owner, &push.machine).await?;
+    let mut machine = machines::register(&writer.store.pool, owner, &push.machine).await?;
     let MemoryPush { machine: named, files, redaction } = push;
     let is_outdated = !redaction.off && redaction.rules < RULES_VERSION;
     let preparing = tokio::task::spawn_blocking(move || {
@@ -37,32 +37,30 @@ pub async fn apply_memory(state: &State, owner: &User, push: MemoryPush) -> Resu
 
     let mut outcomes = Vec::with_capacity(files.len());
     while outcomes.len() < files.len() {
-        let mut transaction = state.pool.begin().await?;
+        let mut transaction = writer.store.pool.begin().await?;
         identity::lock_owner(&mut transaction, owner.id).await?;
-        let mut writer = Writer::new(&mut transaction, owner, &machine, &named.name, redaction);
+        let mut copies = Copies::new(&mut transaction, owner, &machine, &named.name, redaction);
         let (start, mut bytes) = (outcomes.len(), 0);
         while let Some(file) = files.get(outcomes.len()).filter(|_| bytes < EMBEDDED_SLICE_BYTES) {
             outcomes.push(match file {
                 Ok(file) => {
                     bytes += file.content.as_ref().map_or(0, String::len) + FILE_OVERHEAD_BYTES;
-                    if writer.store(file).await? { FileOutcome::Stored } else { FileOutcome::Unchanged }
+                    if copies.store(file).await? { FileOutcome::Stored } else { FileOutcome::Unchanged }
                 }
                 Err(message) => FileOutcome::Refused { message: message.clone() },
             });
         }
-        let changes = writer.finish().await?;
+        let changes = copies.finish().await?;
         if outcomes[start..].contains(&FileOutcome::Stored) {
             machines::count_commit(&mut transaction, &mut machine).await?;
         }
-        changes.append(&mut transaction).await?;
-        transaction.commit().await?;
-        state.indexing.log_grew();
+        writer.commit(transaction, changes).await?;
     }
     Ok(MemoryAcknowledgement {
         outcomes,
         receipt: machine.receipt,
-        log_position: changes::head(&state.pool).await?,
-        off_list: sharing::off_list_key(&state.pool, owner).await?,
+        log_position: changes::head(&writer.store.pool).await?,
+        off_list: sharing::off_list_key(&writer.store.pool, owner).await?,
     })
 }
 

@@ -25,8 +25,8 @@ use self::slice::Additions;
 pub use self::sources::cursors;
 use crate::auth::identity::User;
 use crate::error::{Error, Result};
-use crate::state::State;
-use crate::store::{changes, disk};
+use crate::store::changes;
+use crate::write::Writer;
 use crate::write::redact;
 
 /// Searches wait for the embedded database's one connection, so its transactions stay short.
@@ -35,35 +35,33 @@ const SERVER_SLICE_BYTES: usize = 8 << 20;
 /// What a row costs beside its text.
 const ROW_OVERHEAD_BYTES: usize = 256;
 
-pub async fn apply(state: &State, owner: &User, batch: Batch) -> Result<Acknowledgement> {
-    if let Some(reason) = disk::pause_reason(&state.config) {
+pub async fn apply(writer: &Writer, owner: &User, batch: Batch) -> Result<Acknowledgement> {
+    if let Some(reason) = writer.store.disk.pause_reason() {
         return Err(Error::disk_full(reason));
     }
-    let _passing = state.meaning.traffic.enter();
-    let mut machine = machines::register(&state.pool, owner, &batch.machine).await?;
-    let slice_bytes = if state.is_embedded() { EMBEDDED_SLICE_BYTES } else { SERVER_SLICE_BYTES };
+    let _passing = writer.followers.semantic.traffic.enter();
+    let mut machine = machines::register(&writer.store.pool, owner, &batch.machine).await?;
+    let slice_bytes = if writer.store.is_embedded { EMBEDDED_SLICE_BYTES } else { SERVER_SLICE_BYTES };
 
     let mut outcomes = Vec::with_capacity(batch.chunks.len());
     for chunks in slices(redact::update_chunks(batch.chunks).await?, slice_bytes) {
-        let room = state.indexing.handover.reserve(chunks.iter().map(size).sum()).await;
-        let mut transaction = state.pool.begin().await?;
+        let room = writer.followers.keyword.handover.reserve(chunks.iter().map(size).sum()).await;
+        let mut transaction = writer.store.pool.begin().await?;
         let (applied, additions) = slice::apply(&mut transaction, owner, &mut machine, chunks).await?;
         transaction.commit().await?;
         if let Some((room, Additions { after, page })) = room.zip(additions) {
-            state.indexing.handover.give(room, after, page);
+            writer.followers.keyword.handover.give(room, after, page);
         }
-        state.metrics.committed(&applied);
+        let added = applied.iter().map(|it| if let Outcome::Applied { added, .. } = it { *added } else { 0 });
+        writer.rows_ingested.fetch_add(added.sum(), Ordering::Relaxed);
         outcomes.extend(applied);
-        state.indexing.log_grew();
-    }
-    if outcomes.iter().any(|outcome| matches!(outcome, Outcome::Refused { .. })) {
-        state.refused_batches.fetch_add(1, Ordering::Relaxed);
+        writer.followers.keyword.log_grew();
     }
     Ok(Acknowledgement {
         outcomes,
         receipt: machine.receipt,
-        log_position: changes::head(&state.pool).await?,
-        off_list: crate::auth::sharing::off_list_key(&state.pool, owner).await?,
+        log_position: changes::head(&writer.store.pool).await?,
+        off_list: crate::auth::sharing::off_list_key(&writer.store.pool, owner).await?,
     })
 }
 

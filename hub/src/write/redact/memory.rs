@@ -3,19 +3,20 @@
 use relic_proto::ids::Key;
 use relic_proto::memory;
 
-use super::Scrub;
+use super::Pass;
 use crate::error::Result;
-use crate::query::memory::sections;
+use crate::store::Transaction;
 use crate::store::changes::Changes;
+use crate::store::sections;
 
-impl Scrub<'_> {
+impl Pass<'_> {
     /// Redacts those of `sessions` that stand for a memory file's copy, and returns the others.
     pub(super) async fn memory(&mut self, sessions: &[i64]) -> Result<Vec<i64>> {
         let copies: Vec<(i64, Vec<i64>)> = sqlx::query_as(
             "SELECT copy_id, array_agg(id) FROM memory_versions WHERE copy_id = ANY ($1) AND hash IS NOT NULL GROUP BY 1",
         )
         .bind(sessions)
-        .fetch_all(&self.state.pool)
+        .fetch_all(&self.writer.store.pool)
         .await?;
         for (copy, versions) in &copies {
             self.memory_names(*copy).await?;
@@ -34,10 +35,8 @@ impl Scrub<'_> {
         if self.redact([&mut folder, &mut path]) {
             let update = sqlx::query("UPDATE memory_copies SET folder = $2, path = $3 WHERE id = $1");
             update.bind(copy).bind(folder).bind(path).execute(&mut *transaction).await?;
-            erase_sections(&mut transaction, copy).await?;
+            self.renew_sections(transaction, copy).await?;
         }
-        transaction.commit().await?;
-        self.state.indexing.log_grew();
         Ok(())
     }
 
@@ -46,7 +45,7 @@ impl Scrub<'_> {
         loop {
             self.check_running()?;
             let stored = sqlx::query_as("SELECT hash, content FROM memory_versions WHERE id = $1").bind(version);
-            let stored: Option<(i64, String)> = stored.fetch_optional(&self.state.pool).await?;
+            let stored: Option<(i64, String)> = stored.fetch_optional(&self.writer.store.pool).await?;
             let Some((hash, mut content)) = stored else { return Ok(()) };
             let redactor = self.redactor.clone();
             let redacting = tokio::task::spawn_blocking(move || {
@@ -77,18 +76,15 @@ impl Scrub<'_> {
         if updated.rows_affected() == 0 {
             return Ok(false);
         }
-        erase_sections(&mut transaction, copy).await?;
-        transaction.commit().await?;
-        self.state.indexing.log_grew();
-        Ok(true)
+        self.renew_sections(transaction, copy).await.map(|()| true)
     }
-}
 
-/// Also after a change to an old version, whose sections may still lie in the index's files.
-async fn erase_sections(connection: &mut sqlx::PgConnection, copy: i64) -> Result<()> {
-    sqlx::query("DELETE FROM rows WHERE session_id = $1").bind(copy).execute(&mut *connection).await?;
-    let mut changes = Changes::default();
-    changes.erase_session(Key::from_signed(copy));
-    sections::renew(connection, copy, &mut changes).await?;
-    Ok(changes.append(connection).await?)
+    /// Commits. An old version needs this too, since its sections may still lie in the index's files.
+    async fn renew_sections(&self, mut transaction: Transaction, copy: i64) -> Result<()> {
+        sqlx::query("DELETE FROM rows WHERE session_id = $1").bind(copy).execute(&mut *transaction).await?;
+        let mut changes = Changes::default();
+        changes.erase_session(Key::from_signed(copy));
+        sections::renew(&mut transaction, copy, &mut changes).await?;
+        Ok(self.writer.commit(transaction, changes).await?)
+    }
 }

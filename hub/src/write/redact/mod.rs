@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use crate::auth::audit;
 use crate::auth::identity::{self, Caller, Scope, User};
 use crate::error::{Error, Result};
-use crate::state::State;
+use crate::write::Writer;
 use crate::write::periodic::Job;
 
 /// As `sessions.rules` holds it.
@@ -29,8 +29,8 @@ const JOB: Job =
 const SESSIONS_A_STEP: i64 = 100;
 
 /// One pass over a user's data.
-struct Scrub<'a> {
-    state: &'a State,
+struct Pass<'a> {
+    writer: &'a Writer,
     user: &'a User,
     redactor: Redactor,
     /// Otherwise it only counts.
@@ -39,9 +39,9 @@ struct Scrub<'a> {
     secrets: Tally,
 }
 
-impl<'a> Scrub<'a> {
-    fn new(state: &'a State, user: &'a User, redactor: Redactor, applies: bool) -> Self {
-        Self { state, user, redactor, applies, rows: 0, secrets: Tally::default() }
+impl<'a> Pass<'a> {
+    fn new(writer: &'a Writer, user: &'a User, redactor: Redactor, applies: bool) -> Self {
+        Self { writer, user, redactor, applies, rows: 0, secrets: Tally::default() }
     }
 
     /// With `only_outdated`, it leaves out the sessions that have passed today's rules, and so resumes after a stop.
@@ -60,7 +60,7 @@ impl<'a> Scrub<'a> {
             .bind(only_outdated)
             .bind(RULES)
             .bind(SESSIONS_A_STEP)
-            .fetch_all(&self.state.pool)
+            .fetch_all(&self.writer.store.pool)
             .await?;
             let Some(&last) = sessions.last() else { return Ok(()) };
             let transcripts = self.memory(&sessions).await?;
@@ -71,7 +71,7 @@ impl<'a> Scrub<'a> {
     }
 
     fn check_running(&self) -> Result<()> {
-        if self.state.tasks.is_closed() {
+        if self.writer.store.tasks.is_closed() {
             return Err(Error::unavailable("the hub stopped before it had read everything; ask again"));
         }
         Ok(())
@@ -79,7 +79,7 @@ impl<'a> Scrub<'a> {
 
     async fn begin(&self) -> Result<Transaction<'static, Postgres>> {
         self.check_running()?;
-        let mut transaction = self.state.pool.begin().await?;
+        let mut transaction = self.writer.store.pool.begin().await?;
         if self.applies {
             identity::lock_owner(&mut transaction, self.user.id).await?;
         }
@@ -96,7 +96,7 @@ impl<'a> Scrub<'a> {
         let secrets = self.secrets.total();
         if self.applies && secrets > 0 {
             let detail = json!({"user_id": self.user.id, "rows": self.rows, "secrets": secrets});
-            audit::record(&self.state.pool, caller, "redact", detail).await?;
+            audit::record(&self.writer.store.pool, caller, "redact", detail).await?;
         }
         Ok(())
     }
@@ -109,36 +109,36 @@ pub fn authorise(caller: &Caller) -> Result<&User> {
 }
 
 /// The patterns are not kept: one may spell out the very secret.
-pub async fn redact(state: &State, caller: &Caller, request: RedactRequest) -> Result<RedactAnswer> {
+pub async fn redact(writer: &Writer, caller: &Caller, request: RedactRequest) -> Result<RedactAnswer> {
     let user = authorise(caller)?;
     let redactor = tokio::task::spawn_blocking(move || Redactor::new(&request.patterns)).await?;
     let redactor = redactor.map_err(|error| Error::bad_request(error.to_string()))?;
-    let mut scrub = Scrub::new(state, user, redactor, request.apply);
-    let outcome = scrub.run(false).await;
-    scrub.record(Some(caller)).await.and(outcome)?;
+    let mut pass = Pass::new(writer, user, redactor, request.apply);
+    let outcome = pass.run(false).await;
+    pass.record(Some(caller)).await.and(outcome)?;
     Ok(RedactAnswer {
         applied: request.apply,
-        rows: scrub.rows,
-        secrets: scrub.secrets.0.into_iter().map(|(kind, count)| (kind.to_owned(), count)).collect(),
-        purged: request.apply && state.indexes_catch_up().await?,
+        rows: pass.rows,
+        secrets: pass.secrets.0.into_iter().map(|(kind, count)| (kind.to_owned(), count)).collect(),
+        purged: request.apply && writer.followers.catch_up().await?,
     })
 }
 
-pub async fn apply_new_rules(state: Arc<State>, stop: CancellationToken) {
-    JOB.run(&state, &stop, || scrub_outdated(&state)).await;
+pub async fn apply_new_rules(writer: Arc<Writer>, stop: CancellationToken) {
+    JOB.run(&writer.store, &stop, || redact_outdated(&writer)).await;
 }
 
-async fn scrub_outdated(state: &State) -> Result<()> {
+async fn redact_outdated(writer: &Writer) -> Result<()> {
     let users: Vec<User> =
         sqlx::query_as("SELECT id, name FROM users WHERE id IN (SELECT user_id FROM sessions WHERE rules < $1)")
             .bind(RULES)
-            .fetch_all(&state.pool)
+            .fetch_all(&writer.store.pool)
             .await?;
     for user in users {
-        let mut scrub = Scrub::new(state, &user, Redactor::default(), true);
-        let outcome = scrub.run(true).await;
-        scrub.record(None).await.and(outcome)?;
-        tracing::info!(user_id = user.id, rows = scrub.rows, "applied new redaction rules to stored rows");
+        let mut pass = Pass::new(writer, &user, Redactor::default(), true);
+        let outcome = pass.run(true).await;
+        pass.record(None).await.and(outcome)?;
+        tracing::info!(user_id = user.id, rows = pass.rows, "applied new redaction rules to stored rows");
     }
     Ok(())
 }

@@ -2,13 +2,13 @@
 
 use relic_redact::Tally;
 
-use super::{RULES, Scrub};
+use super::{Pass, RULES};
 use crate::auth::sharing;
 use crate::error::Result;
 
 const SOURCES_A_TRANSACTION: i64 = 200;
 
-impl Scrub<'_> {
+impl Pass<'_> {
     /// Call it after their rows: it also notes that they have passed today's rules.
     pub(super) async fn sessions(&mut self, ids: &[i64]) -> Result<()> {
         let mut transaction = self.begin().await?;

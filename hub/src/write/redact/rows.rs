@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use relic_proto::ids::RowId;
 use relic_redact::{Redactor, Tally};
 
-use super::Scrub;
+use super::Pass;
 use crate::error::Result;
 use crate::store::changes::Changes;
 use crate::store::database::{halves, packed, row_id};
@@ -54,7 +54,7 @@ async fn redacted(redactor: &Redactor, rows: Vec<Texts>) -> Result<(Vec<Texts>, 
     redacting.await?
 }
 
-impl Scrub<'_> {
+impl Pass<'_> {
     /// `sessions` are in order.
     pub(super) async fn rows_of(&mut self, mut sessions: &[i64]) -> Result<()> {
         let mut after = (i64::MIN, i64::MIN);
@@ -74,7 +74,7 @@ impl Scrub<'_> {
             .bind(after.1)
             .bind(ROWS)
             .bind(TEXT_BYTES)
-            .fetch_all(&self.state.pool)
+            .fetch_all(&self.writer.store.pool)
             .await?;
             let Some(last) = page.last() else { return Ok(()) };
             after = (last.session_id, last.key);
@@ -123,9 +123,7 @@ impl Scrub<'_> {
         for session in rows.iter().map(|row| row.id().session).collect::<BTreeSet<_>>() {
             tally::recount(&mut transaction, session).await?;
         }
-        changes.append(&mut transaction).await?;
-        transaction.commit().await?;
-        self.state.indexing.log_grew();
+        self.writer.commit(transaction, changes).await?;
         Ok((rows, secrets))
     }
 }

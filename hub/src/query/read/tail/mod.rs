@@ -16,7 +16,7 @@ use super::params::{FILTERS, accepted};
 use super::{Params, Sql, rows};
 use crate::auth::access::Access;
 use crate::error::Result;
-use crate::state::State;
+use crate::query::Queries;
 use crate::store::changes;
 use crate::store::database::Columns;
 
@@ -37,7 +37,7 @@ accepted!(
 );
 
 /// `identify` is asked again whenever rows have landed: they may lie in a new place, or the token may be revoked.
-pub async fn tail<F>(state: &State, identify: impl Fn() -> F, params: &Params) -> Result<TailAnswer>
+pub async fn tail<F>(state: &Queries, identify: impl Fn() -> F, params: &Params) -> Result<TailAnswer>
 where
     F: Future<Output = Result<Access>>,
 {

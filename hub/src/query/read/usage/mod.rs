@@ -17,15 +17,14 @@ use super::{Params, Sql};
 use crate::auth::access::Access;
 use crate::error::Result;
 use crate::follow::totals::{Model, Spending, Sums};
-use crate::state::State;
+use crate::query::Queries;
 
-pub const UNKNOWN_MODEL: &str = "unknown";
 /// Stands for the projects, machines and sessions of places that are shared as `stats`.
 pub const NOT_SHARED: &str = "(not shared)";
 
-pub async fn of_sessions(state: &State, sessions: &[i64]) -> sqlx::Result<HashMap<i64, Usage>> {
+pub async fn of_sessions(state: &Queries, sessions: &[i64]) -> sqlx::Result<HashMap<i64, Usage>> {
     let spent = Spending::during(&state.pool, sessions, &Spending::ALL_TIME).await?;
-    let mut pricing = Pricing::new(&state.config.prices);
+    let mut pricing = Pricing::new(&state.prices);
     let mut by_session = HashMap::new();
     for (id, spending) in &spent {
         let mut parts: Vec<_> = spending.quarters.iter().map(|quarter| (quarter.model, quarter.sums)).collect();
@@ -34,7 +33,7 @@ pub async fn of_sessions(state: &State, sessions: &[i64]) -> sqlx::Result<HashMa
     Ok(by_session)
 }
 
-pub async fn usage(state: &State, access: &Access, params: &Params) -> Result<UsageAnswer> {
+pub async fn usage(state: &Queries, access: &Access, params: &Params) -> Result<UsageAnswer> {
     params.check(UsageParams::ACCEPTED)?;
     let by: UsageBy = params.parsed("by")?.unwrap_or_default();
     let filters = Filters::from_params(params)?;
@@ -58,7 +57,7 @@ pub async fn usage(state: &State, access: &Access, params: &Params) -> Result<Us
     let grouped = grouping.groups(whole.into_iter().map(|(_, it)| it).chain(cut.iter().map(|(_, it)| it)));
     drop(all);
 
-    let mut pricing = Pricing::new(&state.config.prices);
+    let mut pricing = Pricing::new(&state.prices);
     let mut total: FxHashMap<Model, Sums> = FxHashMap::default();
     let mut groups = Vec::with_capacity(grouped.len());
     for (key, mut parts) in grouped {
@@ -91,7 +90,7 @@ fn labels<'a>(by: UsageBy, filters: &Filters, access: &'a Access) -> FxHashMap<i
 
 /// The sessions that pass the filters which only the database can judge. Unset without any.
 async fn chosen_sessions(
-    state: &State,
+    state: &Queries,
     access: &Access,
     filters: &Filters,
     places: Vec<i32>,

@@ -16,7 +16,7 @@ const HITS_A_PAGE: &str = "20";
 /// The parameters that shape the list of hits, and not the set of matches.
 const LISTING: [&str; 5] = ["mode", "sort", "group", "cursor", "limit"];
 const MODES: [(&str, &str); 4] =
-    [("", "Automatic"), ("keyword", "Words"), ("hybrid", "Words and meaning"), ("semantic", "Meaning")];
+    [("", "Automatic"), ("keyword", "Words"), ("hybrid", "Words and meaning"), ("semantic", "Semantic")];
 const ORDERS: [(&str, &str); 2] = [("", "Best match"), ("newest", "Newest")];
 
 pub async fn page(viewer: Viewer, params: Params) -> Page {
@@ -61,8 +61,8 @@ pub async fn page(viewer: Viewer, params: Params) -> Page {
 async fn ask(viewer: &Viewer, params: &Params, has_query: bool) -> Result<(Option<SearchAnswer>, FacetsAnswer)> {
     let params = viewer.zoned(params.clone());
     let listing = params.without(&["limit"]).with("limit", HITS_A_PAGE);
-    let answer = if has_query { Some(read::search(&viewer.state, &viewer.access, &listing).await?) } else { None };
-    Ok((answer, read::facets::facets(&viewer.state, &viewer.access, &params.without(&LISTING)).await?))
+    let answer = if has_query { Some(read::search(&viewer.queries, &viewer.access, &listing).await?) } else { None };
+    Ok((answer, read::facets::facets(&viewer.queries, &viewer.access, &params.without(&LISTING)).await?))
 }
 
 /// Filters that came in the URL and have no control of their own.

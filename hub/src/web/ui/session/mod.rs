@@ -47,7 +47,7 @@ struct View {
 
 pub async fn page(viewer: Viewer, Id(id): Id, params: Params) -> Result<Page> {
     params.check(PageParams::ACCEPTED)?;
-    let (state, access) = (&viewer.state, &viewer.access);
+    let (state, access) = (&viewer.queries, &viewer.access);
     let readable = Readable::named(state, access, &id, &params).await?;
     let (key, session) = (readable.key, readable.session.clone());
 
@@ -80,7 +80,7 @@ pub async fn page(viewer: Viewer, Id(id): Id, params: Params) -> Result<Page> {
 }
 
 pub async fn recap_page(viewer: Viewer, Id(id): Id, params: Params) -> Result<Page> {
-    let recap = crate::query::recall::recap(&viewer.state, &viewer.access, &id, &params).await?.recap;
+    let recap = crate::query::recall::recap(&viewer.queries, &viewer.access, &id, &params).await?.recap;
     let main = html! {
         article.session {
             h1 { "Recap of " a href=(urls::session(&recap.session)) { (parts::session_title(&recap.session)) } }
@@ -107,7 +107,7 @@ async fn position(viewer: &Viewer, session: i64, params: &Params) -> Result<Posi
 }
 
 async fn row_of(viewer: &Viewer, session: i64, id: &str) -> Result<Option<Row>> {
-    match rows::find(&viewer.state.pool, &viewer.access, id).await {
+    match rows::find(&viewer.queries.pool, &viewer.access, id).await {
         Ok(row) => Ok(Some(row).filter(|row| row.head.id.session.signed() == session)),
         Err(error) if error.status == axum::http::StatusCode::NOT_FOUND => Ok(None),
         Err(error) => Err(error),

@@ -6,9 +6,9 @@ use relic_proto::api::AuditEntry;
 use serde_json::Value;
 
 use super::AUDIT;
-use crate::auth::audit;
 use crate::auth::identity::Scope;
 use crate::error::Result;
+use crate::query::audit;
 use crate::query::read::Params;
 use crate::web::ui::{Page, Viewer, parts, urls};
 
@@ -16,7 +16,7 @@ pub async fn page(viewer: Viewer, params: Params) -> Result<Page> {
     if let Some(refusal) = AUDIT.refusal(&viewer, Scope::Admin) {
         return Ok(refusal);
     }
-    let answer = audit::list(&viewer.state.pool, &viewer.caller, &params).await?;
+    let answer = audit::list(&viewer.queries.pool, &viewer.caller, &params).await?;
     let newest = params.without(&["cursor"]);
     let content = html! {
         section.card aria-labelledby="audit" {

@@ -1,5 +1,6 @@
 //! Forgetting: name it, see what would go, and confirm just that.
 
+use axum::extract::State;
 use axum::response::{IntoResponse, Redirect, Response};
 use jiff::Timestamp;
 use maud::{Markup, html};
@@ -11,8 +12,10 @@ use crate::auth::identity::Scope;
 use crate::error::{Error, Result};
 use crate::query::read::Params;
 use crate::query::read::params::bad_value;
+use crate::web::Part;
 use crate::web::ui::parts::{self, counted};
 use crate::web::ui::{Page, Viewer, urls};
+use crate::write::Writer;
 use crate::write::forget;
 
 const KINDS: [(&str, &str); 6] = [
@@ -59,24 +62,24 @@ impl<'a> Target<'a> {
     }
 }
 
-pub async fn page(viewer: Viewer, params: Params) -> Result<Page> {
+pub async fn page(State(writer): Part<Writer>, viewer: Viewer, params: Params) -> Result<Page> {
     if let Some(refusal) = FORGET.refusal(&viewer, Scope::Push) {
         return Ok(refusal);
     }
     match Target::of(&params) {
-        Some(target) => preview(&viewer, &target, None).await,
+        Some(target) => preview(&writer, &viewer, &target, None).await,
         None => Ok(FORGET.page(&viewer, &html! { (outcome(&params)?) (form(&Target::default(), None)) })),
     }
 }
 
-pub async fn confirm(viewer: Viewer) -> Result<Response> {
+pub async fn confirm(State(writer): Part<Writer>, viewer: Viewer) -> Result<Response> {
     viewer.caller.user_with(Scope::Push)?;
     let target = Target::of(&viewer.form).ok_or_else(|| Error::bad_request("the form names nothing to forget"))?;
     let request =
         ForgetRequest { confirm: Some(required(&viewer.form, "plan")?.to_owned()), ..target.request(&viewer)? };
     // A task, which closing the page does not cut off.
-    let asker = viewer.clone();
-    let task = viewer.state.tasks.spawn(async move { forget::forget(&asker.state, &asker.caller, request).await });
+    let (own, caller) = (writer.clone(), viewer.caller.clone());
+    let task = writer.store.tasks.spawn(async move { forget::forget(&own, &caller, request).await });
     match task.await? {
         Ok(done) => {
             let counts = [("sessions", done.sessions), ("rows", done.rows), ("files", done.memory_files)];
@@ -85,17 +88,17 @@ pub async fn confirm(viewer: Viewer) -> Result<Response> {
             let url = urls::with_params(FORGET.path, &counts.with("purged", done.purged.to_string()));
             Ok(Redirect::to(&url).into_response())
         }
-        Err(error) => Ok(preview(&viewer, &target, Some(mistake(error)?)).await?.into_response()),
+        Err(error) => Ok(preview(&writer, &viewer, &target, Some(mistake(error)?)).await?.into_response()),
     }
 }
 
 /// `refusal` is why a confirmation deleted nothing.
-async fn preview(viewer: &Viewer, target: &Target<'_>, refusal: Option<Error>) -> Result<Page> {
+async fn preview(writer: &Writer, viewer: &Viewer, target: &Target<'_>, refusal: Option<Error>) -> Result<Page> {
     let planned = async {
         let request = target.request(viewer)?;
         // An age would name a later time at the confirmation.
         let name = request.before.clone().unwrap_or_else(|| target.name.to_owned());
-        Ok((name, forget::forget(&viewer.state, &viewer.caller, request).await?))
+        Ok((name, forget::forget(writer, &viewer.caller, request).await?))
     };
     let (name, plan) = match planned.await {
         Ok(planned) => planned,

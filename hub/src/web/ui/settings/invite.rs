@@ -54,7 +54,7 @@ async fn create(viewer: &Viewer, tab: Tab) -> Result<Page> {
         allow_http: fields.one("allow_http")?.is_some(),
         expires_in_seconds: fields.parsed("expires")?,
     };
-    let invite = invites::create(&viewer.state, &viewer.caller, request).await?;
+    let invite = invites::create(&viewer.auth, &viewer.caller, request).await?;
     Ok(tab.page(viewer, &made(viewer, tab, &invite)))
 }
 
@@ -82,7 +82,7 @@ fn made(viewer: &Viewer, tab: Tab, invite: &Invite) -> Markup {
 pub fn form(viewer: &Viewer, tab: Tab, error: Option<&Error>) -> Markup {
     let sent = |name| viewer.form.all(name).next();
     let title = if tab == PEOPLE { "Invite a person" } else { "Add a machine" };
-    let is_local = viewer.state.config.listen.ip().is_loopback();
+    let is_local = viewer.auth.config.listen.ip().is_loopback();
     html! {
         section.card aria-labelledby="invite" {
             header { h2 #invite { (title) } }

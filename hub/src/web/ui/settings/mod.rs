@@ -6,8 +6,6 @@ mod invite;
 mod sharing;
 mod tokens;
 
-use std::sync::Arc;
-
 use axum::Router;
 use axum::http::StatusCode;
 use axum::routing::get;
@@ -18,7 +16,7 @@ use crate::auth::identity::Scope;
 use crate::auth::identity::sign_ins::SIGN_IN_PATH;
 use crate::error::{Error, Result};
 use crate::query::read::Params;
-use crate::state::State;
+use crate::web::Services;
 
 #[derive(Clone, Copy, PartialEq)]
 struct Tab {
@@ -33,7 +31,7 @@ const FORGET: Tab = Tab { name: "Forget", path: "/ui/settings/forget", is_for_ad
 const PEOPLE: Tab = Tab { name: "People", path: "/ui/settings/people", is_for_admins: true };
 const AUDIT: Tab = Tab { name: "Audit log", path: "/ui/settings/audit", is_for_admins: true };
 
-pub fn routes() -> Router<Arc<State>> {
+pub fn routes() -> Router<Services> {
     Router::new()
         .route(SHARING.path, get(sharing::page).post(sharing::change))
         .route(MACHINES.path, get(tokens::machines).post(invite::machine))

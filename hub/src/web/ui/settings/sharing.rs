@@ -12,6 +12,7 @@ use super::{SHARING, how_to_get, mistake, required};
 use crate::auth::identity::Scope;
 use crate::auth::sharing;
 use crate::error::{Error, Result};
+use crate::query::projects::projects;
 use crate::query::read::Params;
 use crate::query::read::params::bad_value;
 use crate::web::ui::{Page, Viewer, parts, urls};
@@ -61,7 +62,8 @@ async fn share(viewer: &Viewer) -> Result<String> {
         request.project = Some(required(form, "pattern")?.trim().to_owned());
         PATTERNS.to_owned()
     };
-    sharing::share(&viewer.state, &viewer.caller, request).await?;
+    let activity = viewer.queries.totals.activity(&viewer.queries.pool).await?;
+    sharing::share(&viewer.queries.pool, activity, &viewer.caller, request).await?;
     Ok(saved)
 }
 
@@ -78,7 +80,7 @@ async fn render(viewer: &Viewer, params: &Params, error: Option<&Error>) -> Resu
     if let Some(refusal) = SHARING.refusal(viewer, Scope::Read) {
         return Ok(refusal);
     }
-    let mut answer = sharing::projects(&viewer.state, &viewer.access, &Params::default()).await?;
+    let mut answer = projects(&viewer.queries, &viewer.access, &Params::default()).await?;
     answer.projects.retain(|entry| answer.viewer.as_ref() == Some(&entry.user));
     answer.projects.sort_by_key(|entry| Reverse(entry.last_active));
     let (wanted, level) = (params.one("find")?.unwrap_or_default().trim().to_lowercase(), params.parsed("level")?);

@@ -25,9 +25,9 @@ pub async fn machines_with(viewer: &Viewer, params: &Params, invitation: &Markup
     if let Some(refusal) = MACHINES.refusal(viewer, Scope::Read) {
         return Ok(refusal);
     }
-    let mut answer = manage::list(&viewer.state.pool, &viewer.caller).await?;
+    let mut answer = manage::list(&viewer.queries.pool, &viewer.caller).await?;
     answer.tokens.retain(|token| token.user == answer.viewer);
-    let mut machines = read::status(&viewer.state, &viewer.access).await?.machines;
+    let mut machines = read::status(&viewer.queries, &viewer.access).await?.machines;
     machines.retain(|machine| machine.user == answer.viewer);
     machines.sort_by_key(|machine| Reverse(machine.last_push));
     let content = html! {
@@ -51,7 +51,7 @@ pub async fn people_with(viewer: &Viewer, params: &Params, invitation: &Markup) 
     if let Some(refusal) = PEOPLE.refusal(viewer, Scope::Admin) {
         return Ok(refusal);
     }
-    let tokens = manage::list(&viewer.state.pool, &viewer.caller).await?.tokens;
+    let tokens = manage::list(&viewer.queries.pool, &viewer.caller).await?.tokens;
     let content = html! {
         (revoked_notice(&tokens, params))
         div.columns.invites {
@@ -66,7 +66,7 @@ pub async fn ask_to_revoke(viewer: Viewer, Id(id): Id) -> Result<Page> {
     if let Some(refusal) = MACHINES.refusal(&viewer, revoking_scope(&viewer)) {
         return Ok(refusal);
     }
-    let tokens = manage::list(&viewer.state.pool, &viewer.caller).await?.tokens;
+    let tokens = manage::list(&viewer.queries.pool, &viewer.caller).await?.tokens;
     let token = tokens.iter().find(|token| token.id == id).ok_or_else(|| Error::not_found("no token has that id"))?;
     let is_live_admin =
         |token: &TokenInfo| token.revoked.is_none() && token.scopes.iter().any(|scope| scope == Scope::Admin.as_str());
@@ -89,7 +89,7 @@ pub async fn ask_to_revoke(viewer: Viewer, Id(id): Id) -> Result<Page> {
 }
 
 pub async fn revoke(viewer: Viewer, Id(id): Id) -> Result<Redirect> {
-    let token = manage::revoke(&viewer.state, &viewer.caller, &id).await?;
+    let token = manage::revoke(&viewer.auth.store, &viewer.caller, &id).await?;
     Ok(Redirect::to(&urls::with(tab_of(&viewer, &token).path, &[("revoked", &token.id)])))
 }
 

@@ -17,8 +17,9 @@ use self::tables::Tables;
 use super::parts::{self, compact, count};
 use super::{Page, Section, Viewer, urls};
 use crate::error::Result;
+use crate::follow::totals::UNKNOWN_MODEL;
 use crate::query::read::tools::UNFIT_FILTERS;
-use crate::query::read::{self, Params, UNKNOWN_MODEL};
+use crate::query::read::{self, Params};
 
 const PATH: &str = "/ui/usage";
 const CSV_PATH: &str = "/ui/usage/csv";
@@ -112,11 +113,11 @@ fn filters_of(viewer: &Viewer, params: &Params, preset: Option<Preset>, today: D
 }
 
 async fn usage(viewer: &Viewer, filters: &Params, by: UsageBy) -> Result<UsageAnswer> {
-    read::usage(&viewer.state, &viewer.access, &filters.clone().with("by", by.as_str())).await
+    read::usage(&viewer.queries, &viewer.access, &filters.clone().with("by", by.as_str())).await
 }
 
 async fn tools(viewer: &Viewer, filters: &Params) -> Result<ToolsAnswer> {
-    read::tools(&viewer.state, &viewer.access, &filters.without(&UNFIT_FILTERS)).await
+    read::tools(&viewer.queries, &viewer.access, &filters.without(&UNFIT_FILTERS)).await
 }
 
 fn presets(params: &Params, current: Option<Preset>) -> Markup {

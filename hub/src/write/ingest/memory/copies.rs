@@ -12,15 +12,15 @@ use sqlx::PgConnection;
 
 use crate::auth::identity::User;
 use crate::error::Result;
-use crate::query::memory::sections;
 use crate::store::catalog;
 use crate::store::changes::Changes;
+use crate::store::sections;
 use crate::write::forget;
 use crate::write::ingest::machines::Machine;
 use crate::write::ingest::places::{self, Places};
 use crate::write::redact::RULES;
 
-pub struct Writer<'a> {
+pub struct Copies<'a> {
     connection: &'a mut PgConnection,
     owner: &'a User,
     machine: &'a Machine,
@@ -41,7 +41,7 @@ struct Stored {
     is_newer: bool,
 }
 
-impl<'a> Writer<'a> {
+impl<'a> Copies<'a> {
     pub fn new(
         connection: &'a mut PgConnection,
         owner: &'a User,

@@ -1,0 +1,44 @@
+//! Reading the audit log.
+
+use relic_proto::api::{AuditAnswer, AuditEntry};
+use relic_proto::limits::PAGE_ITEMS;
+use sqlx::postgres::PgRow;
+use sqlx::{PgPool, Row};
+
+use super::read::params::{CURSOR, accepted};
+use super::read::{Params, paging};
+use crate::auth::identity::{Caller, Scope};
+use crate::error::Result;
+use crate::store::database::Columns;
+
+accepted!(AuditParams = &[&[("limit", "Entries a page, 1 to 200. Default 50."), CURSOR]]);
+
+/// Newest first.
+pub async fn list(pool: &PgPool, caller: &Caller, params: &Params) -> Result<AuditAnswer> {
+    caller.user_with(Scope::Admin)?;
+    params.check(AuditParams::ACCEPTED)?;
+    let limit = params.number("limit", 1..=PAGE_ITEMS, 50)?;
+    let before = paging::decode("audit", params)?.map_or(i64::MAX, |[id, _]| id);
+    let mut rows = sqlx::query("SELECT * FROM audit WHERE id < $1 ORDER BY id DESC LIMIT $2")
+        .bind(before)
+        .bind(limit as i64 + 1)
+        .fetch_all(pool)
+        .await?;
+    let has_more = rows.len() > limit;
+    rows.truncate(limit);
+    let last_id = rows.last().filter(|_| has_more).map(|row| row.try_get("id")).transpose()?;
+    Ok(AuditAnswer {
+        entries: rows.iter().map(decode).collect::<sqlx::Result<_>>()?,
+        next_cursor: last_id.map(|id| paging::encode("audit", [id, 0])),
+    })
+}
+
+fn decode(row: &PgRow) -> sqlx::Result<AuditEntry> {
+    Ok(AuditEntry {
+        time: row.time("time")?,
+        user: row.try_get("actor")?,
+        token: row.try_get("token_id")?,
+        action: row.try_get("action")?,
+        detail: row.try_get("detail")?,
+    })
+}

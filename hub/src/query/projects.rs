@@ -1,0 +1,44 @@
+//! The projects that a viewer can see, with their levels.
+
+use std::collections::BTreeMap;
+
+use relic_proto::api::{PatternRule, ProjectsAnswer};
+use relic_proto::names::NamePattern;
+use relic_proto::sharing::{Choices, Target};
+
+use super::Queries;
+use super::read::Params;
+use super::read::params::accepted;
+use crate::auth::access::Access;
+use crate::auth::sharing::list::gather;
+use crate::error::Result;
+use crate::store::catalog::Place;
+
+accepted!(ProjectsParams = &[&[("user", "The owner's name, or a glob.")]]);
+
+pub async fn projects(queries: &Queries, access: &Access, params: &Params) -> Result<ProjectsAnswer> {
+    params.check(ProjectsParams::ACCEPTED)?;
+    let wanted: Vec<NamePattern> = params.all("user").map(NamePattern::new).collect();
+    let activity = queries.totals.activity(&queries.pool).await?;
+    let (viewer, choices) = (access.viewer_name(), access.viewer_choices());
+
+    let mut by_user: BTreeMap<&str, Vec<&Place>> = BTreeMap::new();
+    access.readable().for_each(|place| by_user.entry(&place.user).or_default().push(place));
+    let mut projects = Vec::new();
+    if let Some(viewer) = &viewer {
+        let own = by_user.remove(viewer.as_str()).unwrap_or_default();
+        projects = activity.entries(viewer, gather(own.into_iter(), &choices), &choices);
+    }
+    let unknown = Choices::default();
+    for (user, places) in by_user {
+        let shared = activity.entries(user, gather(places.into_iter(), &unknown), &unknown);
+        projects.extend(shared.into_iter().filter(|entry| entry.last_active.is_some()));
+    }
+    projects.retain(|entry| wanted.is_empty() || wanted.iter().any(|pattern| pattern.matches(&entry.user)));
+
+    let patterns = choices.rules.into_iter().filter_map(|rule| match rule.target {
+        Target::Pattern(pattern) => Some(PatternRule { pattern, sharing: rule.level }),
+        Target::Site(_) => None,
+    });
+    Ok(ProjectsAnswer { projects, default: choices.default, patterns: patterns.collect(), viewer })
+}
