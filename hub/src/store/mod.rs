@@ -6,6 +6,7 @@ pub mod database;
 pub mod disk;
 pub mod job_lock;
 pub mod sections;
+pub mod read;
 pub mod tally;
 
 use sqlx::{PgPool, Postgres};

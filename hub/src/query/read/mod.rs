@@ -13,7 +13,7 @@ mod status;
 pub mod tail;
 pub mod tools;
 pub mod tree;
-mod usage;
+pub mod usage;
 pub mod window;
 
 pub use params::Params;

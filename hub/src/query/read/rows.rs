@@ -61,7 +61,9 @@ pub async fn find(pool: &PgPool, access: &Access, id: &str) -> Result<Row> {
     let mut sql = Sql::new(SELECT);
     sql.push(" WHERE s.id BETWEEN ").push_bind(low.session.signed()).push(" AND ").push_bind(high.session.signed());
     sql.push(" AND r.key BETWEEN ").push_bind(low.record.signed()).push(" AND ").push_bind(high.record.signed());
-    sql.push(" AND r.hidden = 0 AND s.place_id = ANY (").push_bind(access.readable_ids()).push(") LIMIT 10");
+    sql.push(" AND r.hidden = 0 AND s.place_id = ANY (")
+        .push_bind(access.readable().map(|place| place.id).collect::<Vec<_>>())
+        .push(") LIMIT 10");
     let mut rows = fetch(pool, sql).await?;
     if rows.len() > 1 {
         let ids: Vec<String> = rows.iter().map(|row| row.head.id.to_string()).collect();

@@ -49,6 +49,11 @@ async fn spellings(pool: &PgPool, access: &Access, counts: &[ToolCount]) -> sqlx
              WHERE session_id = named.session_id AND key = named.key AND tool IS NOT NULL LIMIT 1) r
          JOIN sessions s ON s.id = r.session_id AND s.place_id = ANY ($3)",
     );
-    let rows = rows.bind(sessions).bind(keys).bind(access.readable_ids()).fetch_all(pool).await?;
+    let rows = rows
+        .bind(sessions)
+        .bind(keys)
+        .bind(access.readable().map(|place| place.id).collect::<Vec<_>>())
+        .fetch_all(pool)
+        .await?;
     rows.iter().map(|row: &PgRow| Ok((row.row_id()?, row.try_get("tool")?))).collect()
 }

@@ -42,14 +42,14 @@ pub async fn recap(state: &Queries, access: &Access, prefix: &str, params: &Para
     Ok(RecapAnswer { recap: of(&state.pool, access, session, Size::USUAL).await?, viewer: access.viewer_name() })
 }
 
-pub async fn of(pool: &PgPool, access: &Access, readable: Readable, size: Size) -> Result<Recap> {
-    let mut events = timeline::load(pool, readable.key, Detail::Commands).await?;
+pub async fn of(pool: &PgPool, _: &Access, readable: Readable, size: Size) -> Result<Recap> {
+    let mut events = timeline::load(pool, readable.handle.key(), Detail::Commands).await?;
     verdicts::judge(pool, &mut events, None).await?;
 
     let mut prompts: Vec<&Event> = events.iter().filter(|event| event.is_prompt()).collect();
     let first_prompts = size.prompts.div_ceil(4);
     let prompts_omitted = keep_ends(&mut prompts, first_prompts, size.prompts - first_prompts);
-    let mut files = changed_files(pool, access, &readable, &events).await?;
+    let mut files = changed_files(pool, &readable, &events).await?;
     let files_omitted = keep_ends(&mut files, size.files, 0);
     let mut failures = failed_commands(&events);
     let failures_omitted = keep_most_pressing(&mut failures, size.failures);
@@ -77,12 +77,7 @@ pub async fn of(pool: &PgPool, access: &Access, readable: Readable, size: Size) 
     })
 }
 
-async fn changed_files(
-    pool: &PgPool,
-    access: &Access,
-    readable: &Readable,
-    events: &[Event],
-) -> Result<Vec<ChangedFile>> {
+async fn changed_files(pool: &PgPool, readable: &Readable, events: &[Event]) -> Result<Vec<ChangedFile>> {
     let mut files: BTreeMap<String, (ChangedFile, Timestamp)> = BTreeMap::new();
     let mut count = |events: &[Event], checkout: Checkout| {
         for (event, file) in events.iter().flat_map(|event| event.changed_files().iter().map(move |file| (event, file)))
@@ -97,8 +92,8 @@ async fn changed_files(
         }
     };
     count(events, readable.checkout());
-    for (subagent, folder) in readable.editing_subagents(pool, access).await? {
-        count(&timeline::load(pool, subagent, Detail::Edits).await?, Checkout(&folder));
+    for subagent in readable.handle.editing_subagents().await? {
+        count(&timeline::load(pool, subagent.key(), Detail::Edits).await?, Checkout(&subagent.place().folder));
     }
     let mut files: Vec<ChangedFile> = files.into_values().map(|(file, _)| file).collect();
     files.sort_by_key(|file| Reverse(file.edits));

@@ -49,7 +49,7 @@ pub async fn page(viewer: Viewer, Id(id): Id, params: Params) -> Result<Page> {
     params.check(PageParams::ACCEPTED)?;
     let (state, access) = (&viewer.queries, &viewer.access);
     let readable = Readable::named(state, access, &id, &params).await?;
-    let (key, session) = (readable.key, readable.session.clone());
+    let (key, session) = (readable.handle.key(), readable.session.clone());
 
     let position = position(&viewer, key, &params).await?;
     let target = if let Position::Around(row) = &position { Some(row.head.id) } else { None };

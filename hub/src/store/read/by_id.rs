@@ -1,0 +1,42 @@
+//! Reads rows by their ids, which may come from anywhere: those that are not visible are left out.
+
+use std::collections::HashMap;
+
+use relic_proto::ids::RowId;
+use sqlx::postgres::PgRow;
+
+use super::visible::SESSION_COLUMNS;
+use super::{ROWS, Sql, Visible};
+use crate::store::catalog::Place;
+use crate::store::database::packed::PLAIN_CHARS;
+use crate::store::database::{Columns, halves};
+
+impl Visible {
+    /// Each text is whole, or with `chars` at least its first `chars` characters and one more.
+    pub async fn texts(&self, ids: &[RowId], chars: Option<usize>) -> sqlx::Result<HashMap<RowId, String>> {
+        let text = chars.map_or("text".to_owned(), |chars| format!("left(text, {})", chars.max(PLAIN_CHARS) + 1));
+        self.by_id(ids, &format!("{text} AS text, packed_rest"), |row, _| row.whole_text()).await
+    }
+
+    /// `columns` are of the row `r` and its session `s`.
+    async fn by_id<'a, T>(
+        &'a self,
+        ids: &[RowId],
+        columns: &str,
+        decode: impl Fn(&PgRow, &'a Place) -> sqlx::Result<T>,
+    ) -> sqlx::Result<HashMap<RowId, T>> {
+        if ids.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let (sessions, keys) = halves(ids);
+        let mut sql = Sql::new("SELECT found.* FROM unnest(");
+        sql.push_bind(sessions).push(", ").push_bind(keys);
+        // LIMIT keeps this a look-up for each id, whatever the planner believes of the tables' sizes.
+        sql.push(format_args!(
+            ") named (session_id, key), LATERAL (
+                 SELECT r.session_id, r.key, {SESSION_COLUMNS}, {columns} FROM {ROWS} r, sessions s
+                 WHERE r.session_id = named.session_id AND r.key = named.key AND s.id = named.session_id LIMIT 1) found"
+        ));
+        Ok(self.fetch(sql, |row, place| Ok((row.row_id()?, decode(row, place)?))).await?.into_iter().collect())
+    }
+}

@@ -1,0 +1,87 @@
+//! Looks sessions up, by key or by name, and follows them to their subagents.
+
+use relic_proto::Kind;
+use relic_proto::api::Session;
+use sqlx::postgres::PgRow;
+use sqlx::{PgExecutor, Row};
+
+use super::visible::SESSION_COLUMNS;
+use super::{ROWS, SessionHandle, Sql, Visible};
+use crate::store::catalog::Place;
+use crate::store::database::Columns;
+use crate::store::tally::TITLE_SQL;
+
+impl Visible {
+    pub async fn session(&self, key: i64) -> sqlx::Result<Option<(SessionHandle, Session)>> {
+        let mut sql = select();
+        sql.push(" AND s.id = ").push_bind(key);
+        Ok(self.fetch_sessions(sql).await?.pop())
+    }
+
+    /// Runs a query that began as [`select`]. The sessions' `usage` is left empty, since the store has no prices.
+    pub(super) async fn fetch_sessions(&self, sql: Sql) -> sqlx::Result<Vec<(SessionHandle, Session)>> {
+        self.fetch(sql, |row, place| Ok((SessionHandle::new(self, row, place)?, decode(row, place)?))).await
+    }
+}
+
+impl SessionHandle {
+    /// The visible subagents, at any depth, that tried an edit.
+    pub async fn editing_subagents(&self) -> sqlx::Result<Vec<Self>> {
+        let visible = self.visible();
+        let mut sql = Sql::new(format!(
+            "SELECT {SESSION_COLUMNS} FROM sessions s
+             WHERE EXISTS (SELECT FROM {ROWS} r WHERE session_id = s.id AND label = 'edit' OFFSET 0) AND s.id = ANY ("
+        ));
+        sql.push_bind(self.descendants().await?).push(")");
+        visible.fetch(sql, |row, place| Self::new(visible, row, place)).await
+    }
+
+    async fn descendants(&self) -> sqlx::Result<Vec<i64>> {
+        let family = with_subagents(self.visible().pool(), &[self.key()]).await?;
+        Ok(family.into_iter().filter(|&key| key != self.key()).collect())
+    }
+}
+
+/// Gives only keys, and checks no access: a subagent may have run in another project.
+pub async fn with_subagents(executor: impl PgExecutor<'_>, sessions: &[i64]) -> sqlx::Result<Vec<i64>> {
+    sqlx::query_scalar(
+        "WITH RECURSIVE family (id) AS (
+             SELECT unnest($1::bigint[]) UNION SELECT s.id FROM sessions s JOIN family ON s.parent_id = family.id)
+         SELECT id FROM family",
+    )
+    .bind(sessions)
+    .fetch_all(executor)
+    .await
+}
+
+/// Starts a query that takes more conditions on `s`. A session with no row to show has no end, and is left out.
+pub(super) fn select() -> Sql {
+    Sql::new(format!(
+        "SELECT {SESSION_COLUMNS}, s.parent, s.forked_from, s.cwd, s.branch, s.has_transcript,
+                s.started, s.ended, s.row_counts, {TITLE_SQL} AS title,
+                coalesce(s.spawned_by, (SELECT spawned ->> s.name FROM sessions WHERE id = s.parent_id)) AS spawned_by
+         FROM sessions s WHERE s.ended IS NOT NULL"
+    ))
+}
+
+fn decode(row: &PgRow, place: &Place) -> sqlx::Result<Session> {
+    let counts: Vec<i64> = row.try_get("row_counts")?;
+    Ok(Session {
+        id: row.try_get("session")?,
+        parent: row.try_get("parent")?,
+        spawned_by: row.try_get("spawned_by")?,
+        forked_from: row.try_get("forked_from")?,
+        title: row.try_get("title")?,
+        harness: row.named("harness")?,
+        project: place.project.clone(),
+        cwd: row.try_get("cwd")?,
+        branch: row.try_get("branch")?,
+        machine: place.machine.clone(),
+        user: place.user.clone(),
+        started: row.time("started")?,
+        ended: row.time("ended")?,
+        prompts_only: !row.try_get::<bool, _>("has_transcript")?,
+        rows: Kind::ALL.iter().copied().zip(counts.into_iter().map(i64::cast_unsigned)).collect(),
+        usage: Default::default(),
+    })
+}

@@ -1,0 +1,125 @@
+//! Decides which sessions a viewer may read. No other file does.
+
+use std::sync::Arc;
+
+use relic_proto::Harness;
+use relic_proto::sharing::{Choices, Sharing};
+use sqlx::postgres::PgRow;
+use sqlx::{PgPool, Row};
+
+use super::{Sql, push_any_of};
+use crate::store::catalog::{Catalog, Place};
+use crate::store::database::Columns;
+
+/// What [`Visible::admit`] and the decoders need of the session `s`.
+pub(super) const SESSION_COLUMNS: &str = "s.id AS session_key, s.name AS session, s.place_id, s.harness, s.parent_id";
+
+/// The sessions that one viewer may read, or some of them. It can be narrowed, and never widened.
+#[derive(Clone)]
+pub struct Visible {
+    pool: PgPool,
+    catalog: Arc<Catalog>,
+    viewer: Option<i32>,
+    /// In ascending order.
+    places: Arc<[i32]>,
+    /// Unset if every harness passes.
+    harnesses: Option<Vec<Harness>>,
+}
+
+/// How much of `place` is open to `viewer`. Being an admin makes no difference.
+fn level(viewer: Option<i32>, place: &Place) -> Sharing {
+    match (viewer == Some(place.user_id), place.withheld || place.personal) {
+        (true, _) => Sharing::Team,
+        (false, true) => Sharing::Private,
+        (false, false) => place.sharing,
+    }
+}
+
+impl Visible {
+    /// The access check. `viewer` is an authenticated user, or unset for a trusted network.
+    pub fn to(viewer: Option<i32>, catalog: Arc<Catalog>, pool: PgPool) -> Self {
+        let readable = catalog.places.values().filter(|place| level(viewer, place) == Sharing::Team);
+        Self { places: readable.map(|place| place.id).collect(), harnesses: None, pool, catalog, viewer }
+    }
+
+    pub fn only_places(&self, keep: impl Fn(&Place) -> bool) -> Self {
+        Self { places: self.readable().filter(|place| keep(place)).map(|place| place.id).collect(), ..self.clone() }
+    }
+
+    /// An empty list narrows nothing, like a filter that was not given.
+    pub fn only_harnesses(mut self, harnesses: &[Harness]) -> Self {
+        if !harnesses.is_empty() {
+            self.harnesses = Some(harnesses.iter().filter(|harness| self.has_harness(harness)).cloned().collect());
+        }
+        self
+    }
+
+    pub fn viewer_id(&self) -> Option<i32> {
+        self.viewer
+    }
+
+    pub fn viewer_choices(&self) -> Choices {
+        self.catalog.choices_of(self.viewer)
+    }
+
+    /// The places whose sessions the viewer may read.
+    pub fn readable(&self) -> impl Iterator<Item = &Place> {
+        self.places.iter().map(|id| &self.catalog.places[id])
+    }
+
+    pub fn readable_place(&self, id: i32) -> Option<&Place> {
+        self.places.binary_search(&id).ok().map(|_| &self.catalog.places[&id])
+    }
+
+    /// The places shared as `stats`, of which the viewer may know the owner and the token counts and nothing else.
+    /// [`Self::only_places`] does not apply to them, since its test could confirm a guess at a name.
+    pub fn only_counted(&self) -> impl Iterator<Item = (i32, &str)> {
+        let places = self.catalog.places.values().filter(|place| level(self.viewer, place) == Sharing::Stats);
+        places.map(|place| (place.id, place.user.as_str()))
+    }
+
+    pub fn has_harness(&self, harness: &Harness) -> bool {
+        self.harnesses.as_ref().is_none_or(|harnesses| harnesses.contains(harness))
+    }
+
+    /// Judges a session that was fetched by its key with [`SESSION_COLUMNS`], and gives its place if it is visible.
+    /// That spares Postgres a plan over thousands of places.
+    pub(super) fn admit(&self, row: &PgRow) -> sqlx::Result<Option<&Place>> {
+        let harness = row.named("harness")?;
+        Ok(self.readable_place(row.try_get("place_id")?).filter(|_| self.has_harness(&harness)))
+    }
+
+    /// The same decision as a condition on the session `s`, for queries that search. It opens with AND.
+    pub(super) fn push_condition(&self, sql: &mut Sql) {
+        sql.push(" AND s.place_id = ANY (").push_bind(self.searched_places().to_vec()).push(")");
+        push_any_of(sql, "s.harness", self.harnesses.as_deref().unwrap_or_default());
+    }
+
+    /// The same decision for the indexes. They only rank: what they find is judged again when it is read.
+    pub(super) fn index_filter(&self) -> relic_index::Filter {
+        relic_index::Filter {
+            places: self.searched_places().iter().map(|id| id.cast_unsigned()).collect(),
+            harnesses: self.harnesses.clone().unwrap_or_default(),
+            ..Default::default()
+        }
+    }
+
+    /// Searches take an empty list of harnesses for all of them, so no place is searched when no harness is left.
+    fn searched_places(&self) -> &[i32] {
+        if self.harnesses.as_ref().is_some_and(Vec::is_empty) { &[] } else { &self.places }
+    }
+
+    /// Runs a query that selects [`SESSION_COLUMNS`], and decodes the results whose sessions are visible.
+    pub(super) async fn fetch<'a, T>(
+        &'a self,
+        mut sql: Sql,
+        decode: impl Fn(&PgRow, &'a Place) -> sqlx::Result<T>,
+    ) -> sqlx::Result<Vec<T>> {
+        let rows = sql.build().fetch_all(&self.pool).await?;
+        rows.iter().filter_map(|row| Some(self.admit(row).transpose()?.and_then(|place| decode(row, place)))).collect()
+    }
+
+    pub(super) fn pool(&self) -> &PgPool {
+        &self.pool
+    }
+}
