@@ -1,16 +1,14 @@
 //! Which project a working folder belongs to. It reads git's files and never runs git.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::Path;
 
+use relic_memory::Checkout;
 use relic_proto::names::WORKTREE_FOLDERS;
 use relic_proto::sync::{KnownFolder, Project, ProjectBasis};
 
 use crate::{Roots, remote};
-
-const GIT_FILE_BYTES: u64 = 1 << 20;
 
 /// Remembers its answers, so it lasts for one pass.
 pub struct Projects {
@@ -86,39 +84,27 @@ fn guess(cwd: &str) -> Option<Project> {
 }
 
 fn checkout_at(root: &Path) -> Option<Project> {
-    let dot_git = root.join(".git");
-    // In a worktree or submodule, `.git` is a file that points to the real folder.
-    let git_dir = match fs::metadata(&dot_git).ok()?.is_dir() {
-        true => dot_git,
-        false => root.join(read_small(&dot_git)?.strip_prefix("gitdir:")?.trim()),
-    };
-    let common_dir = read_small(&git_dir.join("commondir")).map(|path| git_dir.join(path.trim()));
-    let config = read_small(&common_dir.as_ref().unwrap_or(&git_dir).join("config"))?;
-    let (name, basis) = match remote::of_git_config(&config) {
+    let checkout = Checkout::at(root)?;
+    let (name, basis) = match remote::preferred(&checkout.config()?) {
         Some(remote) => (remote, ProjectBasis::Remote),
-        None => (common_dir.and_then(main_folder_name).unwrap_or_else(|| folder_name(root)), ProjectBasis::Folder),
+        None => {
+            (checkout.common_dir.as_deref().map_or_else(|| folder_name(root), main_folder_name), ProjectBasis::Folder)
+        }
     };
     Some(Project { name, basis, root: Some(root.to_string_lossy().into_owned()) })
 }
 
 /// `shop`, for `shop/.git`, `shop/.bare` or `shop.git`.
-fn main_folder_name(common_dir: PathBuf) -> Option<String> {
-    let common_dir = fs::canonicalize(common_dir).ok()?;
-    let name = folder_name(&common_dir);
-    if name.starts_with('.') {
-        return common_dir.parent().map(folder_name);
+fn main_folder_name(common_dir: &Path) -> String {
+    let name = folder_name(common_dir);
+    match common_dir.parent() {
+        Some(parent) if name.starts_with('.') => folder_name(parent),
+        _ => name.strip_suffix(".git").unwrap_or(&name).to_owned(),
     }
-    Some(name.strip_suffix(".git").unwrap_or(&name).to_owned())
 }
 
 fn folder_name(folder: &Path) -> String {
     folder.file_name().unwrap_or(folder.as_os_str()).to_string_lossy().into_owned()
-}
-
-fn read_small(path: &Path) -> Option<String> {
-    let mut bytes = Vec::new();
-    File::open(path.is_file().then_some(path)?).ok()?.take(GIT_FILE_BYTES).read_to_end(&mut bytes).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 #[cfg(test)]

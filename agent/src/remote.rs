@@ -1,5 +1,7 @@
 //! Git remotes, in the one spelling that all machines share.
 
+use relic_memory::GitConfig;
+
 /// `github.com/acme/shop`, without credentials or port. A remote that is a local path gives `None`.
 pub fn normalise(remote: &str) -> Option<String> {
     let remote = remote.trim();
@@ -30,29 +32,10 @@ pub fn normalise(remote: &str) -> Option<String> {
 }
 
 /// The normalised `origin` of a git config file, or else its first remote that has a host.
-pub fn of_git_config(config: &str) -> Option<String> {
-    let (mut remote, mut first) = (None, None);
-    for line in config.lines() {
-        let mut line = line.trim();
-        if let Some((section, rest)) = line.strip_prefix('[').and_then(|line| line.split_once(']')) {
-            let named = section.split_once([' ', '\t', '.']).filter(|(kind, _)| kind.eq_ignore_ascii_case("remote"));
-            remote = named.map(|(_, name)| name.trim().trim_matches('"'));
-            line = rest;
-        }
-        let Some((name, (key, value))) = remote.zip(line.split_once('=')) else { continue };
-        if !key.trim().eq_ignore_ascii_case("url") {
-            continue;
-        }
-        let url = match value.trim().strip_prefix('"') {
-            Some(quoted) => quoted.split('"').next(),
-            None => value.split_whitespace().next(),
-        };
-        match url.and_then(normalise) {
-            Some(url) if name == "origin" => return Some(url),
-            url => first = first.or(url),
-        }
-    }
-    first
+pub fn preferred(config: &GitConfig) -> Option<String> {
+    let mut remotes = config.remotes();
+    remotes.sort_by_key(|(name, _)| name != "origin");
+    remotes.iter().find_map(|(_, url)| normalise(url))
 }
 
 #[cfg(test)]
@@ -81,6 +64,7 @@ mod tests {
 
     #[test]
     fn origin_is_preferred() {
+        let of_git_config = |text: &str| preferred(&GitConfig::parse(text));
         let others =
             "[submodule \"lib\"]\n\turl = host:lib\n[remote \"fork\"]\n\tpushurl = host:push\n\turl = host:fork\n";
         assert_eq!(of_git_config(others).as_deref(), Some("host/fork"));

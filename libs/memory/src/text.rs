@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
+use encoding_rs::UTF_8;
 use rustix::fs::{Mode, OFlags};
 
 /// Claude Code skips a larger file.
@@ -35,6 +36,11 @@ pub enum ReadError {
 /// The text of a UTF-8 or UTF-16 file, without a byte-order mark and with `\n` for every line ending.
 pub fn read_text(path: &Path) -> Result<String, ReadError> {
     decode(&read_bytes(path)?)
+}
+
+/// The text of a file in which a stray byte must not hide the other lines.
+pub(crate) fn read_lossy(path: &Path) -> Option<String> {
+    Some(UTF_8.decode(&read_bytes(path).ok()?).0.into_owned())
 }
 
 /// The bytes of a regular file of at most [`MAX_FILE_BYTES`]. It never waits for a pipe's writer.
