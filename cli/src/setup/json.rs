@@ -2,88 +2,82 @@
 //!
 //! A path is a list of keys, in which an array's items go by their numbers.
 
-use std::fmt;
-use std::ops::Range;
-
 use anyhow::{Context, ensure};
-use serde::Serialize;
-use serde::de::{DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::ser::{PrettyFormatter, Serializer};
-use serde_json::value::RawValue;
+use jsonc_parser::cst::{CstInputValue, CstNode, CstRootNode};
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
-pub struct Json {
-    text: String,
-}
+/// Stands in for `\u` in the tree. Claude Code writes half an emoji as `\ud83d`, which the parser would refuse.
+const MASK: &str = "\\/\u{fdd0}";
 
-/// A member of an object, or an item of an array.
-struct Child {
-    name: String,
-    /// Of its key, if it has one.
-    start: usize,
-    value: Range<usize>,
-}
+pub struct Json(CstRootNode);
 
 impl Json {
     /// Blank text counts as an empty object.
     pub fn parse(text: &str) -> anyhow::Result<Self> {
         let text = if text.trim().is_empty() { "{}\n" } else { text };
-        let root: &RawValue = serde_json::from_str(text).context("it is not JSON")?;
-        ensure!(root.get().starts_with('{'), "it is not a JSON object");
-        Ok(Self { text: text.to_owned() })
+        // The parser also takes comments and trailing commas, which Claude Code refuses.
+        serde_json::from_str::<IgnoredAny>(text).context("it is not JSON")?;
+        ensure!(!text.contains(MASK), "it holds the noncharacter U+FDD0");
+        let root = CstRootNode::parse(&text.replace("\\u", MASK), &Default::default()).context("it is not JSON")?;
+        ensure!(root.object_value().is_some(), "it is not a JSON object");
+        Ok(Self(root))
     }
 
-    pub fn text(&self) -> &str {
-        &self.text
+    pub fn text(&self) -> String {
+        unmasked(&self.0)
     }
 
     pub fn has(&self, path: &[&str]) -> bool {
         self.find(path).is_some()
     }
 
-    /// Unset too for a value of another type.
+    /// Returns `None` for a value of another type too.
     pub fn get<T: DeserializeOwned>(&self, path: &[&str]) -> Option<T> {
-        serde_json::from_str(&self.text[self.find(path)?]).ok()
+        serde_json::from_str(&unmasked(&self.find(path)?)).ok()
     }
 
     pub fn names(&self, path: &[&str]) -> Vec<String> {
-        self.find(path).into_iter().flat_map(|span| self.children(&span)).map(|child| child.name).collect()
+        self.find(path).iter().flat_map(children).map(|(name, _)| name).collect()
     }
 
-    /// Makes the objects on the way that are missing.
+    /// Sets a member of an object, and makes the objects on the way that are missing.
     pub fn set(&mut self, path: &[&str], value: &Value) -> anyhow::Result<()> {
-        if let Some(span) = self.find(path) {
+        let (key, parent) = path.split_last().context("the root cannot be set")?;
+        let Some(node) = self.find(parent) else { return self.set(parent, &json!({*key: value})) };
+        let object = node.as_object().with_context(|| format!("`{}` is not an object", parent.join(".")))?;
+        if let Some(member) = self.find(path).and_then(|old| old.parent()?.as_object_prop()) {
             if self.get::<Value>(path).as_ref() != Some(value) {
-                self.text.replace_range(span, &value.to_string());
+                member.set_value(input(value));
             }
-            return Ok(());
+        } else if let Some(line) = extended_line(&node, &format!("{}: {value}", json!(key))) {
+            object.replace_with(line);
+            *self = Self::parse(&self.text())?;
+        } else {
+            object.append(key, input(value));
         }
-        let (key, parent) = path.split_last().expect("the root is always found");
-        let Some(span) = self.find(parent) else { return self.set(parent, &json!({*key: value})) };
-        ensure!(self.text[span.clone()].starts_with('{'), "`{}` is not an object", parent.join("."));
-        self.append(span, Some(key), value);
         Ok(())
     }
 
     /// Adds to an array, which is made if it is missing.
     pub fn push(&mut self, path: &[&str], value: &Value) -> anyhow::Result<()> {
-        let Some(span) = self.find(path) else { return self.set(path, &json!([value])) };
-        ensure!(self.text[span.clone()].starts_with('['), "`{}` is not a list", path.join("."));
-        self.append(span, None, value);
+        let Some(node) = self.find(path) else { return self.set(path, &json!([value])) };
+        let array = node.as_array().with_context(|| format!("`{}` is not a list", path.join(".")))?;
+        if let Some(line) = extended_line(&node, &value.to_string()) {
+            array.replace_with(line);
+            *self = Self::parse(&self.text())?;
+        } else {
+            array.append(input(value));
+        }
         Ok(())
     }
 
     pub fn remove(&mut self, path: &[&str]) {
-        let Some((key, parent)) = path.split_last() else { return };
-        let Some(span) = self.find(parent) else { return };
-        let children = self.children(&span);
-        let gone = match children.iter().rposition(|child| child.name == *key) {
-            None => return,
-            Some(0) if children.len() == 1 => span.start + 1..span.end - 1,
-            Some(0) => children[0].start..children[1].start,
-            Some(index) => children[index - 1].value.end..children[index].value.end,
-        };
-        self.text.replace_range(gone, "");
+        let Some(node) = self.find(path) else { return };
+        match node.parent().and_then(|parent| parent.as_object_prop()) {
+            Some(member) => member.remove(),
+            None => node.remove(),
+        }
     }
 
     pub fn remove_if_empty(&mut self, path: &[&str]) {
@@ -93,93 +87,40 @@ impl Json {
     }
 
     /// Of two equal keys the last counts, as in JavaScript.
-    fn find(&self, path: &[&str]) -> Option<Range<usize>> {
-        path.iter().try_fold(self.span_of(self.text.trim()), |span, key| {
-            Some(self.children(&span).into_iter().rfind(|child| child.name == *key)?.value)
-        })
-    }
-
-    fn span_of(&self, part: &str) -> Range<usize> {
-        let start = part.as_ptr().addr() - self.text.as_ptr().addr();
-        start..start + part.len()
-    }
-
-    fn children(&self, span: &Range<usize>) -> Vec<Child> {
-        let found = serde_json::Deserializer::from_str(&self.text[span.clone()]).deserialize_any(Children);
-        let child = |(index, (key, value)): (usize, (Option<&RawValue>, &RawValue))| Child {
-            name: key.map_or_else(|| index.to_string(), |key| serde_json::from_str(key.get()).unwrap_or_default()),
-            start: self.span_of(key.unwrap_or(value).get()).start,
-            value: self.span_of(value.get()),
-        };
-        found.unwrap_or_default().into_iter().enumerate().map(child).collect()
-    }
-
-    /// Lays the new child out as its neighbours are.
-    fn append(&mut self, container: Range<usize>, key: Option<&str>, value: &Value) {
-        let newline = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
-        let key = key.map(|key| format!("{}: ", json!(key))).unwrap_or_default();
-        let step = self.indent_step();
-        let on_lines = |indent: &str, step: &str| {
-            format!("\n{key}{}", pretty(value, step)).replace('\n', &format!("{newline}{indent}"))
-        };
-        let (range, text) = match (self.children(&container).last(), step) {
-            (Some(last), step) => {
-                let text = match self.indent_before(last.start).zip(step) {
-                    Some((indent, step)) => format!(",{}", on_lines(indent, step)),
-                    None => format!(", {key}{value}"),
-                };
-                (last.value.end..last.value.end, text)
-            }
-            (None, None) => (container.start + 1..container.end - 1, format!("{key}{value}")),
-            (None, Some(step)) => {
-                let line = self.text[..container.start].rsplit('\n').next().unwrap_or_default();
-                let outer = &line[..line.len() - line.trim_start().len()];
-                let inner = on_lines(&format!("{outer}{step}"), step);
-                (container.start + 1..container.end - 1, format!("{inner}{newline}{outer}"))
-            }
-        };
-        self.text.replace_range(range, &text);
-    }
-
-    /// Unset when the file is not indented.
-    fn indent_step(&self) -> Option<&str> {
-        match self.children(&self.span_of(self.text.trim())).first() {
-            Some(first) => self.indent_before(first.start),
-            None => Some("  "),
-        }
-    }
-
-    /// Unset unless `position` is the first thing on its line.
-    fn indent_before(&self, position: usize) -> Option<&str> {
-        self.text[..position].rsplit_once('\n').map(|(_, line)| line).filter(|line| line.trim().is_empty())
+    fn find(&self, path: &[&str]) -> Option<CstNode> {
+        let child = |node, key: &&str| Some(children(&node).into_iter().rfind(|(name, _)| name == key)?.1);
+        path.iter().try_fold(self.0.value()?, child)
     }
 }
 
-fn pretty(value: &Value, step: &str) -> String {
-    let mut bytes = Vec::new();
-    let mut serializer = Serializer::with_formatter(&mut bytes, PrettyFormatter::with_indent(step.as_bytes()));
-    value.serialize(&mut serializer).expect("writing to memory cannot fail");
-    String::from_utf8_lossy(&bytes).into_owned()
+fn unmasked(node: &impl ToString) -> String {
+    node.to_string().replace(MASK, "\\u")
 }
 
-/// Raw, because Claude Code writes strings that Rust cannot hold, such as half an emoji.
-struct Children;
+/// The values in an object or array, each with its key or number.
+fn children(node: &CstNode) -> Vec<(String, CstNode)> {
+    let members = node.as_object().into_iter().flat_map(|object| object.properties()).filter_map(|member| {
+        let name = serde_json::from_str(&unmasked(&CstNode::from(member.name()?))).unwrap_or_default();
+        Some((name, member.value()?))
+    });
+    let items = node.as_array().into_iter().flat_map(|array| array.elements()).enumerate();
+    members.chain(items.map(|(index, item)| (index.to_string(), item))).collect()
+}
 
-impl<'text> Visitor<'text> for Children {
-    type Value = Vec<(Option<&'text RawValue>, &'text RawValue)>;
+/// A one-line object or array with `child` added. The library would spread it over lines, which `--undo` can't reverse.
+fn extended_line(container: &CstNode, child: &str) -> Option<CstInputValue> {
+    let text = container.to_string();
+    let (head, tail) = text.split_at(text[..text.len() - 1].trim_end().len());
+    // A number is the one input that the library writes verbatim.
+    (head.len() > 1 && !text.contains('\n')).then(|| CstInputValue::Number(format!("{head}, {child}{tail}")))
+}
 
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("an object or an array")
-    }
-
-    fn visit_map<A: MapAccess<'text>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let members = std::iter::from_fn(|| map.next_entry::<&RawValue, &RawValue>().transpose());
-        members.map(|member| member.map(|(key, value)| (Some(key), value))).collect()
-    }
-
-    fn visit_seq<A: SeqAccess<'text>>(self, mut list: A) -> Result<Self::Value, A::Error> {
-        let items = std::iter::from_fn(|| list.next_element::<&RawValue>().transpose());
-        items.map(|item| item.map(|value| (None, value))).collect()
+fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Object(members) => CstInputValue::Object(members.iter().map(|(k, v)| (k.clone(), input(v))).collect()),
+        Value::String(text) => text.into(),
+        scalar => CstInputValue::Number(scalar.to_string()),
     }
 }
 
@@ -197,10 +138,22 @@ mod tests {
         ] {
             let mut json = Json::parse(before).unwrap();
             json.set(&["a", "b"], &json!(1)).unwrap();
-            assert_eq!(json.text, after);
+            assert_eq!(json.text(), after);
             json.remove(&["a", "b"]);
             json.remove_if_empty(&["a"]);
-            assert_eq!(json.text, before);
+            assert_eq!(json.text(), before);
+        }
+    }
+
+    #[test]
+    fn an_item_pushed_and_removed_leaves_every_byte() {
+        for before in [r#"{"a": [ 1 ], "b": "\\u\u00e9"}"#, r#"{"a": []}"#, "{\n \"a\": [\n  1\n ]\n}\n"] {
+            let mut json = Json::parse(before).unwrap();
+            json.push(&["a"], &json!({"b": "\\u"})).unwrap();
+            let last = json.names(&["a"]).pop().unwrap();
+            assert_eq!(json.get::<String>(&["a", &last, "b"]).unwrap(), "\\u");
+            json.remove(&["a", &last]);
+            assert_eq!(json.text(), before);
         }
     }
 
@@ -209,7 +162,7 @@ mod tests {
         for (index, left) in [("0", "[2, 3]"), ("1", "[1, 3]"), ("2", "[1, 2]"), ("3", "[1, 2, 3]")] {
             let mut json = Json::parse(r#"{"a": [1, 2, 3]}"#).unwrap();
             json.remove(&["a", index]);
-            assert_eq!(json.text, format!(r#"{{"a": {left}}}"#));
+            assert_eq!(json.text(), format!(r#"{{"a": {left}}}"#));
         }
     }
 }
