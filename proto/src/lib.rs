@@ -1,5 +1,6 @@
 //! The types that agents, hubs and API clients agree on. No IO.
 
+pub mod activity;
 pub mod api;
 pub mod ids;
 pub mod indexes;

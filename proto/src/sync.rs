@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::activity::Activity;
 use crate::ids::Key;
 use crate::sharing::{Choices, ProjectKey};
 use crate::{Harness, Kind, Role};
@@ -267,6 +268,17 @@ pub struct NewRow {
     pub parent_uuid: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
+    /// Set for every call and result, except by relic 0.1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub activity: Option<Activity>,
+}
+
+impl NewRow {
+    /// The fields that hold free text, and so may hold a secret.
+    pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let commands = self.activity.iter_mut().flat_map(|activity| &mut activity.commands);
+        [&mut self.text].into_iter().chain(&mut self.tool).chain(&mut self.files).chain(commands)
+    }
 }
 
 /// The tokens of one model reply. Of several with one key, the largest `output` wins, the later on a tie.

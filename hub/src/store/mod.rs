@@ -8,6 +8,7 @@ pub mod job_lock;
 pub mod sections;
 pub mod read;
 pub mod tally;
+pub mod upgrade;
 
 use sqlx::{PgPool, Postgres};
 use tokio_util::task::TaskTracker;

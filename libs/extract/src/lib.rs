@@ -24,6 +24,7 @@ pub use claude::{SubagentMeta, claude_subagent_meta};
 pub use codex::codex_titles;
 pub use extractor::{BadState, Extracted, Extractor, Spill};
 pub use format::Format;
+pub use tools::classify;
 
 /// Raise it when the same bytes would give other rows, or when the carried state changes its meaning.
 pub const VERSION: u16 = 1;

@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::json::Json;
 use crate::occurrences::Occurrences;
-use crate::tools::Calls;
+use crate::tools::{Calls, classify};
 use crate::{abridge, recall, text};
 
 /// Roughly what a row or reply weighs on the wire without its text.
 const OVERHEAD_BYTES: usize = 200;
-/// A line's rows travel in one batch. Spilled results can make them far larger than the line.
+/// The most that one line's rows may weigh, since they travel in one batch and spilled results can be huge.
 const LINE_ROWS_BYTES: usize = 10 << 20;
 const LINE_TYPES: usize = 200;
 const LINE_TYPE_BYTES: usize = 80;
@@ -24,7 +24,7 @@ const LINE_TYPE_BYTES: usize = 80;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Carried {
     pub session: Option<String>,
-    /// Rows may have left under this name, so no later line can change it.
+    /// Set once rows may have been pushed under `session`, after which no line can rename it.
     #[serde(default)]
     is_settled: bool,
     pub parent: Option<String>,
@@ -80,6 +80,7 @@ pub fn row(kind: Kind, role: Role, text: impl Into<String>) -> NewRow {
         uuid: None,
         parent_uuid: None,
         files: Vec::new(),
+        activity: None,
     }
 }
 
@@ -156,7 +157,7 @@ impl Output {
         if self.carried.time.replace(time).is_some() {
             return;
         }
-        // What came before the file's first time has no earlier neighbour.
+        // Rows that came before the file's first timestamp take that timestamp.
         for part in self.finished.iter_mut().chain([&mut self.part]) {
             part.rows.iter_mut().for_each(|row| row.timestamp = time);
             part.replies.iter_mut().for_each(|reply| reply.timestamp = time);
@@ -218,6 +219,7 @@ impl Output {
             row.text = text::without_colours(row.text);
         }
         row.text = text::without_nul(row.text);
+        classify::complete(&mut row);
         row.timestamp = self.time();
         row.seq = self.carried.next_seq;
         self.carried.next_seq += 1;

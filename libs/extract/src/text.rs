@@ -21,6 +21,10 @@ pub fn path(text: &str) -> String {
     bounded(text, limits::PATH_BYTES)
 }
 
+pub fn first_chars(text: &str, count: usize) -> &str {
+    text.char_indices().nth(count).map_or(text, |(end, _)| &text[..end])
+}
+
 /// The last part of a Unix or Windows path.
 pub fn base_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)

@@ -135,10 +135,8 @@ impl Redactor {
                 self.redact(text, tally);
             }
         }
-        for row in &mut part.rows {
-            for text in std::iter::once(&mut row.text).chain(&mut row.tool).chain(&mut row.files) {
-                self.redact(text, tally);
-            }
+        for text in part.rows.iter_mut().flat_map(|row| row.texts_mut()) {
+            self.redact(text, tally);
         }
     }
 }

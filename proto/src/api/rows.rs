@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Usage;
+use crate::activity::Action;
 use crate::ids::RowId;
 use crate::{Harness, Kind, Role};
 
@@ -47,6 +48,9 @@ pub struct RowHead {
     /// The files that a tool call touched.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
+    /// What a tool call, or a result's tool, does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub action: Option<Action>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

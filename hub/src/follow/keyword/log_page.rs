@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use relic_index::{Document, LogPosition};
+use relic_proto::activity::Action;
 use relic_proto::ids::{Key, RowId};
 use relic_proto::sync::NewRow;
 use relic_proto::{Harness, Kind, Role};
@@ -11,6 +12,7 @@ use sqlx::{PgPool, Row};
 
 use crate::store::changes::{self, Entry};
 use crate::store::database::{Columns, halves};
+use crate::store::upgrade;
 
 pub struct LogPage {
     pub entries: Vec<Entry>,
@@ -49,7 +51,7 @@ impl LogPage {
             "SELECT r.*, s.place_id, s.harness
              FROM unnest($1::bigint[], $2::bigint[]) named (session_id, key), LATERAL (
                  SELECT session_id, key, origin, kind, role, label, tool, model, is_error, timestamp, files, text,
-                        packed_rest
+                        packed_rest, action
                  FROM rows WHERE session_id = named.session_id AND key = named.key AND hidden = 0
                    AND label IS DISTINCT FROM 'recall' LIMIT 1) r
              JOIN sessions s ON s.id = r.session_id AND s.id = ANY ($3)",
@@ -84,9 +86,18 @@ impl LogPage {
     }
 }
 
+/// The label under which the index lists the results that hold a command's output.
+pub const COMMAND_OUTPUT: &str = "command_output";
+
+fn indexed_label(kind: Kind, label: Option<String>, action: Option<Action>) -> Option<String> {
+    let is_output = kind == Kind::ToolResult && action.is_some_and(Action::runs_commands);
+    label.or_else(|| is_output.then(|| COMMAND_OUTPUT.to_owned()))
+}
+
 impl IndexedRow {
     pub fn pushed(session: Key, place: i32, harness: Harness, row: NewRow) -> Self {
-        let NewRow { key, origin, kind, role, tool, model, label, is_error, timestamp, text, files, .. } = row;
+        let NewRow { key, origin, kind, role, tool, model, label, is_error, timestamp, text, files, activity, .. } = row;
+        let label = indexed_label(kind, label, activity.map(|activity| activity.action));
         let id = RowId { session, record: key };
         Self { id, origin, place, kind, role, harness, tool, model, label, is_error, timestamp, text, files }
     }
@@ -101,7 +112,7 @@ impl IndexedRow {
             harness: row.named("harness")?,
             tool: row.try_get("tool")?,
             model: row.try_get("model")?,
-            label: row.try_get("label")?,
+            label: indexed_label(row.named("kind")?, row.try_get("label")?, upgrade::action(row)?),
             is_error: row.try_get("is_error")?,
             timestamp: row.time("timestamp")?,
             text: row.whole_text()?,

@@ -34,6 +34,7 @@ pub fn decode(row: &PgRow) -> sqlx::Result<Row> {
         uuid: row.try_get("uuid")?,
         parent_uuid: row.try_get("parent_uuid")?,
         files: row.try_get::<Option<_>, _>("files")?.unwrap_or_default(),
+        action: crate::store::upgrade::action(row)?,
     };
     Ok(Row { head, text: row.whole_text()? })
 }

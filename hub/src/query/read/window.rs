@@ -144,7 +144,7 @@ impl Reader<'_> {
         let (comparison, order) = if side == Side::Before { ("<", "DESC") } else { (">", "ASC") };
         let mut sql = Sql::new(format!(
             "SELECT r.session_id, r.key, r.seq, r.kind, r.role, r.timestamp, r.truncated, r.preview, r.label, r.tool,
-                    r.call_id, r.is_error, r.model, r.uuid, r.parent_uuid, r.files, s.name AS session,
+                    r.call_id, r.is_error, r.model, r.uuid, r.parent_uuid, r.files, r.action, s.name AS session,
                     substr(r.text, 1, {}) AS text, r.packed_rest
              FROM (SELECT * FROM rows WHERE hidden = 0 AND session_id = ",
             TEXT_CHARS + 1

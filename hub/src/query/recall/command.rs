@@ -14,13 +14,13 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 static HERE_DOCUMENT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"<<-? *['"\\]?([A-Za-z_][A-Za-z0-9_]*)['"]?"#).expect("a valid pattern"));
 
-/// They set the scene, and are not what a line is run for.
-const SCENERY: &[&str] = &[
+/// These commands only prepare or decorate a line, so two runs may differ in them.
+const INCIDENTAL: &[&str] = &[
     "cd", "pushd", "popd", "source", ".", "export", "set", "unset", "echo", "printf", "sleep", "true", ":", "pwd",
     "exit", "done", "fi", "}", "for",
 ];
 const LAUNCHERS: &[&str] = &["time", "timeout", "env", "nice", "sudo", "do", "then", "else", "if", "{"];
-/// Their output is other text, in which an error is only quoted.
+/// These programs print other text, so an error in their output is only quoted.
 const VIEWERS: &[&str] = &[
     "cat", "head", "tail", "sed", "nl", "less", "more", "awk", "cut", "sort", "uniq", "wc", "tr", "tee", "jq", "ls",
     "find", "tree", "stat", "file", "ps", "grep", "egrep", "rg", "diff", "test", "[", "which", "pgrep", "lsof",
@@ -72,7 +72,7 @@ impl Command {
         for (number, (before, words, after)) in found.into_iter().enumerate() {
             let part = essence(words);
             let is_filter = matches!(before, "|" | "|&") && is_viewer(&part);
-            if part.first().is_some_and(|program| !SCENERY.contains(&program.as_str())) && !is_filter {
+            if part.first().is_some_and(|program| !INCIDENTAL.contains(&program.as_str())) && !is_filter {
                 parts.push(part);
             }
             let is_followed = after == "&" || (number + 1 < count && after != "&&");

@@ -1,5 +1,6 @@
 //! A failure, what followed it, and the run that passed.
 
+use relic_proto::activity::Action;
 use relic_proto::api::{Excerpt, Failure, Step, StepKind};
 use sqlx::PgPool;
 
@@ -7,12 +8,12 @@ use super::command::Part;
 use super::excerpts::{self, cut};
 use super::keep_ends;
 use super::paths::Checkout;
-use super::timeline::{Call, Event, Purpose, Verdict};
+use super::timeline::{Call, Event, Verdict};
 use crate::error::Result;
 
 const COMMAND_CHARS: usize = 300;
 const WORDS_CHARS: usize = 400;
-/// What comes right after a failure and right before the pass tells the most.
+/// Of many steps, those right after the failure and right before the pass are kept.
 const FIRST_STEPS: usize = 8;
 const LAST_STEPS: usize = 4;
 const STEPS_WITHOUT_PASS: usize = 5;
@@ -63,7 +64,7 @@ pub fn episodes(events: &[Event]) -> Vec<Episode> {
 }
 
 impl Episode {
-    /// As told by the failed run at `position`.
+    /// Describes the episode with the command and error of the failed run at `position`.
     pub fn failure(&self, events: &[Event], position: usize) -> Option<Failure> {
         let Verdict::Failed(error) = &events[position].call()?.verdict else { return None };
         Some(Failure {
@@ -137,7 +138,7 @@ impl Episode {
 fn step_kind(event: &Event) -> Option<StepKind> {
     match event.call() {
         None => event.is_prompt().then_some(StepKind::Prompt),
-        Some(call) if call.purpose == Purpose::Shell => {
+        Some(call) if call.action == Action::Shell => {
             let has_run = call.verdict != Verdict::Unknown || call.in_background;
             (has_run && !call.command.only_looks).then_some(StepKind::Command)
         }

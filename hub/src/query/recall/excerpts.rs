@@ -9,6 +9,7 @@ use sqlx::PgPool;
 use super::timeline::Event;
 use crate::store::database::packed::PLAIN_CHARS;
 use crate::store::database::{Columns, halves};
+use crate::store::upgrade::plain_diff;
 
 const DIFF_CHARS: usize = 20_000;
 const CHANGED_LINES: usize = 6;
@@ -68,13 +69,11 @@ pub async fn change(pool: &PgPool, edit: &Event, file: &str) -> sqlx::Result<Exc
 }
 
 fn changed_lines(diff: &str, files: &[String], file: &str) -> String {
-    // A script that applies a patch holds it as a string.
-    let diff = if diff.contains("*** Begin Patch\\n") { diff.replace("\\n", "\n") } else { diff.to_owned() };
     let mut section = None;
     let (mut removed, mut added) = (Vec::new(), Vec::new());
+    let diff = plain_diff(diff, files);
     for line in diff.lines() {
-        let patched = line.strip_prefix("*** ").and_then(|line| line.split_once(" File: ")).map(|(_, path)| path);
-        if let Some(path) = files.iter().find(|path| *path == line || patched.is_some_and(|end| path.ends_with(end))) {
+        if let Some(path) = files.iter().find(|path| *path == line) {
             section = Some(path.as_str());
         } else if section == Some(file) {
             match line.split_at_checked(1) {

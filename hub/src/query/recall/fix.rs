@@ -14,11 +14,12 @@ use super::episodes::episodes;
 use super::likeness::{Resemblance, Sought};
 use super::params::FixParams;
 use super::relatives::Readable;
-use super::timeline::{self, COMMAND_TOOLS, Detail};
+use super::timeline::{self, Detail};
 use super::{excerpts, keep_ends, verdicts};
 use crate::auth::access::Access;
 use crate::error::{Error, Result};
 use crate::query::Queries;
+use crate::follow::keyword::COMMAND_OUTPUT;
 use crate::query::read::Params;
 use crate::query::read::filters::Filters;
 
@@ -76,7 +77,7 @@ async fn alike_results(
     filter.kinds = vec![Kind::ToolResult];
     let flagged = Filter { only_errors: true, ..filter.clone() };
     if filter.tools.is_empty() {
-        filter.tools = COMMAND_TOOLS.iter().map(|&tool| tool.to_owned()).collect();
+        filter.labels = vec![COMMAND_OUTPUT.to_owned()];
     }
     let mut candidates = Vec::new();
     // Also by session, so that one session's many attempts don't crowd out the others.

@@ -14,7 +14,7 @@ use crate::query::read::Params;
 
 const BUDGETS: std::ops::RangeInclusive<usize> = 200..=100_000;
 const SIZE: Size = Size { prompts: 100, files: 200, failures: 40, prompt_chars: 8000, answer_chars: 20_000 };
-/// At this scale nothing of a recap of [`SIZE`] is cut.
+/// The scale at which a recap of [`SIZE`] is written whole.
 const WHOLE: usize = 32_768;
 
 pub async fn handoff(state: &Queries, access: &Access, prefix: &str, params: &Params) -> Result<HandoffAnswer> {

@@ -1,7 +1,7 @@
-//! Picking work up again, without a model.
+//! Recap, handoff, resume, blame and fix. None of them calls a model.
 //!
 //! A session is read as a [`timeline`]. [`command`] and [`output`] tell which runs failed, and [`episodes`] follows each
-//! failure to the run that passed. The five answers are made from those.
+//! failure to the run that passed.
 
 mod blame;
 mod command;

@@ -2,10 +2,10 @@
 
 use std::sync::LazyLock;
 
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
 
-/// Of a longer line only the start is read.
-const LINE_CHARS: usize = 300;
+use crate::store::upgrade::FAILED_POLL;
+pub use crate::store::upgrade::output_lines as lines;
 
 /// Lines that name what went wrong.
 static CAUSE: LazyLock<Regex> = LazyLock::new(|| {
@@ -21,7 +21,7 @@ static CAUSE: LazyLock<Regex> = LazyLock::new(|| {
         r"^(?:Segmentation fault|× )",
     ])
 });
-/// Lines that say only that something did, and read the same whatever it was.
+/// Lines that report a failure without naming its cause.
 static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
     any_of(&[
         r"^Traceback \(most recent",
@@ -32,7 +32,7 @@ static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
         r"(?:^|[,;:=] +|Found |Tests +)[1-9]\d* (?:failed|failing|failures?|errors?)(?:$|[,;.]| in | \(| \|)",
         r"^Total errors: [1-9]",
         r"(?i:exited with|failed with exit|^exit) (?:code|status):? [1-9]",
-        r"<exit_code>[1-9]",
+        FAILED_POLL,
     ])
 });
 /// Words of trouble, which also appear in output that is fine.
@@ -46,44 +46,19 @@ static NO_TROUBLE: LazyLock<Regex> =
     LazyLock::new(|| any_of(&[r"(?i:\b(?:0|no) (?:errors?|fail)|errors: 0|^(?:npm )?warn|\.\.\. ok$)", r"\bPASSED\b"]));
 /// Source code with its line number, as linters quote it.
 static QUOTED_CODE: LazyLock<Regex> = LazyLock::new(|| any_of(&[r"^(?:> *)?\d+(?: +\d+)? *(?:[│|]|: )"]));
-/// The call never ran, or was stopped by the person.
-static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
-    any_of(&[
-        r"^The user doesn't want to|^\[Request interrupted|^Sibling tool call|^Cancelled: |^Permission (?:to|for) ",
-        r"^Claude requested permissions|^This (?:Bash )?command .*requires? approval",
-        r"^aborted|rejected by user|^exec command rejected|approval policy is",
-    ])
-});
 
 /// ASCII classes keep the matcher on its fast path in Thai and Chinese output.
 fn any_of(patterns: &[&str]) -> Regex {
     let pattern = patterns.join("|").replace(r"\b", r"(?-u:\b)").replace(r"\w", "[0-9A-Za-z_]").replace(r"\d", "[0-9]");
-    RegexBuilder::new(&pattern).build().expect("a valid pattern")
+    Regex::new(&pattern).expect("a valid pattern")
 }
 
-/// The lines that say something, trimmed, and without the harness's own.
-pub fn lines(output: &str) -> impl Iterator<Item = &str> {
-    let says_something = |line: &&str| {
-        let is_status = line.strip_prefix("Exit code ").is_some_and(|code| code.parse::<i64>().is_ok());
-        line.contains(char::is_alphanumeric) && !is_status
-    };
-    let start = |line| -> &str {
-        let line = str::trim(line);
-        line.char_indices().nth(LINE_CHARS).map_or(line, |(end, _)| &line[..end])
-    };
-    output.split(['\n', '\r']).map(start).filter(says_something)
-}
-
-pub fn is_refusal(output: &str) -> bool {
-    lines(output).take(3).any(|line| REFUSAL.is_match(line))
-}
-
-/// For a run whose exit status tells nothing.
+/// Judges by the output alone, for a run whose exit status cannot be trusted.
 pub fn shows_failure(output: &str) -> bool {
     lines(output).any(|line| CAUSE.is_match(line) || SUMMARY.is_match(line))
 }
 
-/// Whether `line` says what went wrong, and not only that something did.
+/// Whether `line` names the cause of a failure.
 pub fn names_a_cause(line: &str) -> bool {
     (CAUSE.is_match(line) || hints_at_trouble(line)) && !SUMMARY.is_match(line)
 }
@@ -92,7 +67,7 @@ pub fn hints_at_trouble(line: &str) -> bool {
     HINT.is_match(line) && !NO_TROUBLE.is_match(line)
 }
 
-/// Up to `most` lines that best tell what went wrong, in order. One that ends in a colon takes the next along.
+/// Up to `most` lines that best tell what went wrong, in order. A line that ends in a colon is joined to the next.
 pub fn telling_lines(output: &str, most: usize) -> Vec<String> {
     let lines: Vec<&str> = lines(output).collect();
     let tests: [fn(&str) -> bool; 3] = [

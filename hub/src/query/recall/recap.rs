@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use relic_proto::activity::Action;
 use relic_proto::api::{ChangedFile, Ending, Excerpt, Failure, Recap, RecapAnswer};
 use sqlx::PgPool;
 
@@ -11,12 +12,13 @@ use super::episodes::{command_of, episodes};
 use super::params::OneSessionParams;
 use super::paths::Checkout;
 pub use super::relatives::Readable;
-use super::timeline::{self, Detail, Event, Purpose, What};
+use super::timeline::{self, Detail, Event, What};
 use super::{excerpts, keep_ends, verdicts};
 use crate::auth::access::Access;
 use crate::error::Result;
 use crate::query::Queries;
 use crate::query::read::Params;
+use crate::store::upgrade::summary_gist;
 
 /// How far into a summary its gist may begin.
 const PREAMBLE_CHARS: usize = 20_000;
@@ -57,7 +59,7 @@ pub async fn of(pool: &PgPool, _: &Access, readable: Readable, size: Size) -> Re
     let latest = |test: fn(&Event) -> bool| events.iter().rfind(|event| test(event));
     let summary = latest(|event| matches!(event.what, What::Summary));
     let summary = excerpts::start_if_any(pool, summary, PREAMBLE_CHARS + size.answer_chars).await?;
-    let plan = latest(|event| event.call().is_some_and(|call| call.purpose == Purpose::Plan));
+    let plan = latest(|event| event.call().is_some_and(|call| call.action == Action::Plan));
     let plan = excerpts::start_if_any(pool, plan, size.answer_chars).await?;
     let (ending, stopped_at) = ending(pool, &events).await?;
     Ok(Recap {
@@ -68,7 +70,7 @@ pub async fn of(pool: &PgPool, _: &Access, readable: Readable, size: Size) -> Re
         failures,
         failures_omitted,
         summary: summary
-            .map(|summary| Excerpt { text: excerpts::cut(gist(&summary.text), size.answer_chars), ..summary }),
+            .map(|summary| Excerpt { text: excerpts::cut(summary_gist(&summary.text), size.answer_chars), ..summary }),
         plan: plan.filter(|plan| plan.text.contains("[pending]") || plan.text.contains("[in_progress]")),
         ending: if readable.session.prompts_only { Ending::Unknown } else { ending },
         stopped_at,
@@ -100,18 +102,17 @@ async fn changed_files(pool: &PgPool, readable: &Readable, events: &[Event]) -> 
     Ok(files)
 }
 
-/// A look at a file that is not there is not worth telling.
 fn failed_commands(events: &[Event]) -> Vec<Failure> {
     let told = episodes(events).into_iter().filter_map(|episode| {
-        // The last run tells where things stand, and the first what had to be mended.
+        // A mended command is shown by its first failure, and any other by its latest.
         let position = *if episode.passed.is_some() { episode.failed.first() } else { episode.failed.last() }?;
         let call = events[position].call()?;
-        (call.purpose == Purpose::Shell && !call.command.only_looks).then(|| episode.failure(events, position))?
+        call.does_work().then(|| episode.failure(events, position))?
     });
     told.collect()
 }
 
-/// Drops the earliest that passed in some form, then the earliest of the others, and gives their number.
+/// Keeps `most` failures and returns how many it dropped. Mended ones go first, and among equals the earliest.
 pub fn keep_most_pressing(failures: &mut Vec<Failure>, most: usize) -> u32 {
     let excess = failures.len().saturating_sub(most);
     let mut to_drop = excess;
@@ -137,19 +138,11 @@ async fn ending(pool: &PgPool, events: &[Event]) -> Result<(Ending, Option<Excer
     })
 }
 
-/// A notification that comes after the closing report draws a short remark, which must not stand in for the report.
+/// Skips a short remark that follows the closing report, such as the model makes when a notification arrives late.
 async fn last_answer(pool: &PgPool, events: &[Event], chars: usize) -> Result<Option<Excerpt>> {
     let from_last = events.iter().rev().skip_while(|event| !event.is_answer());
     let in_a_row: Vec<&Event> = from_last.take_while(|event| event.is_answer()).take(5).collect();
     let answers = excerpts::starts(pool, &in_a_row, chars).await?;
     let longest = answers.iter().map(|answer| answer.text.len()).max().unwrap_or(0);
     Ok(answers.into_iter().find(|answer| 2 * answer.text.len() >= longest))
-}
-
-/// A compaction's summary opens with a line that is always the same, and often with the model's working notes.
-fn gist(summary: &str) -> &str {
-    if !summary.starts_with("This session is being continued") {
-        return summary;
-    }
-    summary.split_once("\nSummary:").or_else(|| summary.split_once('\n')).map_or(summary, |(_, rest)| rest)
 }

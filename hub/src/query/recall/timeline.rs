@@ -1,12 +1,11 @@
 //! A session as what was said and done, with each call joined to its results. It holds only the starts of texts.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
 use jiff::Timestamp;
-use regex::Regex;
+use relic_proto::activity::{Action, Activity};
 use relic_proto::api::Excerpt;
-use relic_proto::ids::RowId;
+use relic_proto::ids::{Key, RowId};
 use relic_proto::{Kind, Role, label};
 use sqlx::postgres::PgRow;
 use sqlx::{PgPool, Row};
@@ -14,35 +13,12 @@ use sqlx::{PgPool, Row};
 use super::command::{Command, without_description};
 use crate::store::database::Columns;
 use crate::store::database::packed::PLAIN_CHARS;
+use crate::store::upgrade;
 
 /// Other requests wait for the embedded database's one connection, so each read is short.
 const PAGE_ROWS: i64 = 2000;
-/// The tools whose results are a command's output.
-pub const COMMAND_TOOLS: &[&str] = &[
-    "Bash",
-    "PowerShell",
-    "Monitor",
-    "BashOutput",
-    "TaskOutput",
-    "shell",
-    "shell_command",
-    "exec_command",
-    "container.exec",
-    "local_shell",
-    "write_stdin",
-    "exec",
-];
-/// They fetch more output of a command that is still running.
-const POLLING_TOOLS: &[&str] = &["BashOutput", "TaskOutput", "write_stdin"];
-const PLANNING_TOOLS: &[&str] = &["TodoWrite", "update_plan"];
-
-static STILL_RUNNING: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(?:Process running with session ID|Command [^\n]*background[^\n]* with ID:) ([0-9A-Za-z_]+)")
-        .expect("a valid pattern")
-});
-/// A command inside a script of Codex's `exec` tool.
-static SCRIPTED: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"\bcmd"?: *("(?:\\.|[^"\\])*")"#).expect("a valid pattern"));
+/// How much of its input tells a call that runs no command from another.
+const INPUT_CHARS: usize = 200;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
@@ -67,16 +43,9 @@ pub enum What {
     Call(Box<Call>),
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
-    Edit,
-    Shell,
-    Plan,
-    Other,
-}
-
 pub struct Call {
-    pub purpose: Purpose,
+    /// A script that runs commands counts as [`Action::Shell`].
+    pub action: Action,
     /// The command, or another tool's name and input.
     pub text: String,
     pub command: Command,
@@ -93,6 +62,7 @@ pub struct CallResult {
     pub id: RowId,
     pub timestamp: Timestamp,
     pub is_error: Option<bool>,
+    pub activity: Activity,
 }
 
 #[derive(Default, PartialEq)]
@@ -112,7 +82,7 @@ impl Event {
     /// The files that it changed. An edit that failed or got no result changed none.
     pub fn changed_files(&self) -> &[String] {
         let is_done = |call: &&Call| call.results.last().is_some_and(|result| result.is_error != Some(true));
-        self.call().filter(|call| call.purpose == Purpose::Edit).filter(is_done).map_or(&[], |call| &call.files)
+        self.call().filter(|call| call.action == Action::Edit).filter(is_done).map_or(&[], |call| &call.files)
     }
 
     pub fn is_prompt(&self) -> bool {
@@ -131,12 +101,15 @@ pub async fn load(pool: &PgPool, session: i64, detail: Detail) -> sqlx::Result<V
     loop {
         let rows = sqlx::query(
             "SELECT session_id, key, seq, timestamp, kind, role, label, tool, call_id, model, is_error, files,
+                    action, commands, process, exit_code, refused, CASE WHEN is_upgraded THEN packed_rest END AS packed_rest,
                     CASE WHEN label = 'command' THEN left(text, 80)
+                         WHEN is_upgraded THEN text
                          WHEN NOT $4 OR label = 'edit' THEN ''
-                         WHEN kind = 'tool_call' THEN left(text, CASE WHEN tool = ANY ($5) THEN 8000 ELSE 200 END)
-                         WHEN tool = ANY ($5) THEN left(text, $7)
-                         ELSE '' END AS head
-             FROM rows
+                         WHEN kind = 'tool_call' THEN left(text, $8)
+                         WHEN kind = 'tool_result' AND action IS NULL THEN left(text, $7)
+                         ELSE '' END AS text
+             FROM rows, LATERAL (
+                 SELECT $4 AND kind = 'tool_result' AND action IS NULL AND (is_error OR tool = ANY ($5))) old (is_upgraded)
              WHERE session_id = $1 AND seq >= $2 AND (seq, key) > ($2, $3) AND hidden = 0
                AND kind NOT IN ('thinking', 'memory') AND coalesce(label, '') NOT IN ('recall', 'injected')
              ORDER BY seq, key LIMIT $6",
@@ -145,9 +118,10 @@ pub async fn load(pool: &PgPool, session: i64, detail: Detail) -> sqlx::Result<V
         .bind(position.0)
         .bind(position.1)
         .bind(detail == Detail::Commands)
-        .bind(COMMAND_TOOLS)
+        .bind(upgrade::POLLING_TOOLS)
         .bind(PAGE_ROWS)
         .bind(PLAIN_CHARS as i32)
+        .bind(upgrade::SCRIPT_CHARS as i32)
         .fetch_all(pool)
         .await?;
         for row in &rows {
@@ -165,14 +139,15 @@ struct Builder {
     events: Vec<Event>,
     /// The event that takes the results of each call id.
     by_call_id: HashMap<String, usize>,
-    by_process: HashMap<String, usize>,
+    by_process: HashMap<Key, usize>,
     /// A prompt only if the model speaks next: `/review` is one, and `/theme` is not.
     slash_command: Option<Event>,
 }
 
 impl Builder {
     fn add(&mut self, row: &PgRow) -> sqlx::Result<()> {
-        let (id, timestamp, head): (_, _, &str) = (row.row_id()?, row.time("timestamp")?, row.try_get("head")?);
+        let (id, timestamp, head) = (row.row_id()?, row.time("timestamp")?, row.whole_text()?);
+        let activity = upgrade::activity(row, &head)?.unwrap_or_default();
         let call_id: Option<String> = row.try_get("call_id")?;
         let what = match (row.named("kind")?, row.try_get::<Option<&str>, _>("label")?) {
             (Kind::Text, _) if row.named::<Role>("role")? == Role::Assistant => What::Answer,
@@ -184,17 +159,16 @@ impl Builder {
                 self.slash_command = head.starts_with('/').then_some(Event { id, timestamp, what: What::Prompt });
                 return Ok(());
             }
-            (Kind::ToolCall, label) => {
-                let tool = row.try_get::<Option<&str>, _>("tool")?.unwrap_or_default();
-                if let Some(polled) = self.polled(tool, head) {
+            (Kind::ToolCall, _) => {
+                if let Some(&polled) = activity.process.and_then(|process| self.by_process.get(&process)) {
                     self.by_call_id.extend(call_id.map(|call_id| (call_id, polled)));
                     return Ok(());
                 }
-                What::Call(Box::new(Call::new(row, tool, label, head)?))
+                What::Call(Box::new(Call::new(row, activity, &head)?))
             }
             (Kind::ToolResult, _) => {
-                let result = CallResult { id, timestamp, is_error: row.try_get("is_error")? };
-                self.add_result(call_id, result, head);
+                let result = CallResult { id, timestamp, is_error: row.try_get("is_error")?, activity };
+                self.add_result(call_id, result);
                 return Ok(());
             }
             _ => return Ok(()),
@@ -206,17 +180,11 @@ impl Builder {
         Ok(())
     }
 
-    fn polled(&self, tool: &str, input: &str) -> Option<usize> {
-        let line = input.lines().find(|line| line.contains("_id: ")).or_else(|| input.lines().next())?;
-        let process = line.split_whitespace().last().filter(|_| POLLING_TOOLS.contains(&tool))?;
-        self.by_process.get(process).copied()
-    }
-
-    fn add_result(&mut self, call_id: Option<String>, result: CallResult, head: &str) {
+    fn add_result(&mut self, call_id: Option<String>, result: CallResult) {
         let Some(&number) = call_id.and_then(|call_id| self.by_call_id.get(&call_id)) else { return };
         let What::Call(call) = &mut self.events[number].what else { return };
-        if let Some(running) = STILL_RUNNING.captures(head) {
-            self.by_process.insert(running[1].to_owned(), number);
+        if let Some(process) = result.activity.process {
+            self.by_process.insert(process, number);
             call.in_background = true;
         }
         call.results.push(result);
@@ -224,28 +192,27 @@ impl Builder {
 }
 
 impl Call {
-    fn new(row: &PgRow, tool: &str, label: Option<&str>, input: &str) -> sqlx::Result<Self> {
+    fn new(row: &PgRow, Activity { action, commands, .. }: Activity, input: &str) -> sqlx::Result<Self> {
+        let tool = row.try_get::<Option<&str>, _>("tool")?.unwrap_or_default();
         let files: Vec<String> = row.try_get::<Option<_>, _>("files")?.unwrap_or_default();
-        let scripted = if tool == "exec" { scripted_commands(input) } else { String::new() };
-        let other = |purpose, input: &str| (purpose, format!("{tool} {input}"), Command::opaque(tool, input));
-        let (purpose, text, command) = match label {
-            Some(label::EDIT) => other(Purpose::Edit, &files.join(" ")),
-            Some(label::SHELL) => (Purpose::Shell, without_description(input).to_owned(), Command::parse(input)),
-            // The script completes whatever its commands exit with.
-            _ if !scripted.is_empty() => {
-                let command = Command { hides_status: true, ..Command::parse(&scripted) };
-                (Purpose::Shell, scripted, command)
+        let opaque = |input: &str| (action, format!("{tool} {input}"), Command::opaque(tool, input));
+        let (action, text, command) = match (action, commands) {
+            (Action::Edit, _) => opaque(&files.join(" ")),
+            (Action::Shell, _) => (action, without_description(input).to_owned(), Command::parse(input)),
+            (Action::Script, Some(commands)) => {
+                let command = Command { hides_status: true, ..Command::parse(&commands) };
+                (Action::Shell, commands, command)
             }
-            _ if PLANNING_TOOLS.contains(&tool) => other(Purpose::Plan, input),
-            _ => other(Purpose::Other, input),
+            _ if action.runs_commands() => opaque(input),
+            _ => opaque(&input.chars().take(INPUT_CHARS).collect::<String>()),
         };
         let model = row.try_get("model")?;
         let (results, verdict) = Default::default();
-        Ok(Self { purpose, text, command, files, model, results, in_background: false, verdict })
+        Ok(Self { action, text, command, files, model, results, in_background: false, verdict })
     }
-}
 
-fn scripted_commands(script: &str) -> String {
-    let commands = SCRIPTED.captures_iter(script).filter_map(|found| serde_json::from_str(&found[1]).ok());
-    commands.collect::<Vec<String>>().join("\n")
+    /// Whether it runs a command that does more than look, as `ls` and `cat` do.
+    pub fn does_work(&self) -> bool {
+        self.action == Action::Shell && !self.command.only_looks
+    }
 }

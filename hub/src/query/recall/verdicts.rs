@@ -1,17 +1,18 @@
-//! Whether each call failed. The error flag alone misses a failure behind a pipe, and Codex often sets none.
+//! Whether each call failed. The error flag alone misses a failure behind a pipe, and some harnesses omit it.
 
 use std::collections::HashMap;
 
+use relic_proto::activity::Action;
 use relic_proto::api::Excerpt;
 use relic_proto::ids::RowId;
 use sqlx::PgPool;
 
 use super::likeness::Sought;
-use super::timeline::{Call, CallResult, Event, Purpose, Verdict, What};
+use super::timeline::{Call, CallResult, Event, Verdict, What};
 use super::{excerpts, output};
 use crate::error::Result;
 
-/// Read from each end of an output.
+/// How much is read from each end of an output.
 const OUTPUT_CHARS: usize = 6000;
 const CALLS_AT_ONCE: usize = 100;
 const ERROR_LINES: usize = 3;
@@ -25,7 +26,7 @@ pub async fn judge(pool: &PgPool, events: &mut [Event], sought: Option<&Sought>)
         let What::Call(call) = &mut event.what else { continue };
         let Some(last) = call.results.last() else { continue };
         let is_plain = last.is_error == Some(false) && !call.command.hides_status && !call.in_background;
-        if is_plain || (call.purpose != Purpose::Shell && last.is_error != Some(true)) {
+        if is_plain || (call.action != Action::Shell && last.is_error != Some(true)) {
             call.verdict = Verdict::Passed;
         } else {
             in_doubt.push(call);
@@ -65,13 +66,13 @@ fn verdict(call: &Call, outputs: &HashMap<RowId, String>, sought: Option<&Sought
         // `grep` and its like exit with 1 when they find nothing, also at the end of a pipe.
         let is_silent = output::lines(last_output).next().is_none();
         let found_nothing = telling.is_none() && (command.only_looks || (command.hides_status && is_silent));
-        if found_nothing || output::is_refusal(last_output) {
+        if found_nothing || last.activity.refused {
             return Verdict::Unknown;
         }
         return failed(telling.unwrap_or((last, last_output)));
     }
-    let exit_code_was_polled = last_output.contains("<exit_code>0<");
-    let has_ended = !call.in_background || exit_code_was_polled || (call.results.len() > 1 && last.is_error.is_some());
+    let poll_saw_end = call.results.len() > 1 && last.is_error.is_some() && last.activity.process.is_none();
+    let has_ended = !call.in_background || last.activity.exit_code == Some(0) || poll_saw_end;
     let status_tells = call.in_background && has_ended && !command.hides_status;
     match telling {
         Some(telling) if !status_tells => failed(telling),
@@ -80,7 +81,7 @@ fn verdict(call: &Call, outputs: &HashMap<RowId, String>, sought: Option<&Sought
     }
 }
 
-/// Such as `cat: a.txt: No such file or directory`, as against an error in the file that it shows.
+/// Whether `line` is the program's own error, like `cat: a.txt: No such file`, and not a line of the file it shows.
 fn is_own_complaint(call: &Call, line: &str) -> bool {
     let Some((speaker, _)) = line.split_once(": ") else { return false };
     let is_program = call.command.parts.iter().any(|part| part[0] == speaker);

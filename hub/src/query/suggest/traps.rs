@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::query::recall::episodes::{Episode, command_of, episodes};
 use crate::query::recall::likeness::Sought;
 use crate::query::recall::relatives::Readable;
-use crate::query::recall::timeline::{self, Call, Detail, Event, Purpose, Verdict};
+use crate::query::recall::timeline::{self, Call, Detail, Event, Verdict};
 use crate::query::recall::{excerpts, output, verdicts};
 
 const CITED_FAILURES: usize = 5;
@@ -51,10 +51,10 @@ impl Traps {
         verdicts::judge(pool, &mut events, None).await?;
         for episode in episodes(&events) {
             let position = episode.failed[0];
-            let is_shell = events[position].call().is_some_and(does_work);
+            let is_shell = events[position].call().is_some_and(Call::does_work);
             let Some(failure) = episode.failure(&events, position).filter(|_| is_shell) else { continue };
             let Some(kind) = self.kind_of(&failure.error.text) else { continue };
-            // A fork's copy of a failure is no second meeting.
+            // A fork's copy of a failure is not counted again.
             if kind.meetings.iter().any(|met| {
                 met.failure.error.timestamp == failure.error.timestamp && met.failure.error.text == failure.error.text
             }) {
@@ -117,11 +117,6 @@ async fn remedy(pool: &PgPool, readable: &Readable, events: &[Event], episode: &
     Ok(Some(Remedy { steps, passed: command, cause }))
 }
 
-/// An `ls` or `cat` that finds nothing is only part of looking around.
-fn does_work(call: &Call) -> bool {
-    call.purpose == Purpose::Shell && !call.command.only_looks
-}
-
 fn is_same_error(events: &[Event], first: usize, second: Option<&usize>) -> bool {
     let error = |position: usize| match &events[position].call()?.verdict {
         Verdict::Failed(error) => Some(error.text.as_str()),
@@ -138,7 +133,7 @@ fn other_spelling(events: &[Event], failed: usize) -> Option<usize> {
     };
     let wanted = words(failed);
     let runs = (failed + 1..events.len()).filter_map(|position| Some((position, events[position].call()?)));
-    let mut soon = runs.filter(|(_, call)| does_work(call)).take(NEXT_RUNS);
+    let mut soon = runs.filter(|(_, call)| call.does_work()).take(NEXT_RUNS);
     let is_akin = |position| !wanted.is_empty() && 2 * words(position).intersection(&wanted).count() >= wanted.len();
     soon.find(|&(position, call)| call.verdict == Verdict::Passed && is_akin(position)).map(|(position, _)| position)
 }

@@ -21,6 +21,13 @@ impl CopyRows {
         self
     }
 
+    pub fn optional<T>(&mut self, value: Option<T>, write: fn(&mut Self, T) -> &mut Self) -> &mut Self {
+        match value {
+            Some(value) => write(self, value),
+            None => self.null(),
+        }
+    }
+
     pub fn bytes(&mut self, value: &[u8]) -> &mut Self {
         self.0.extend((value.len() as i32).to_be_bytes());
         self.0.extend_from_slice(value);
@@ -49,17 +56,11 @@ impl CopyRows {
     }
 
     pub fn boolean(&mut self, value: impl Into<Option<bool>>) -> &mut Self {
-        match value.into() {
-            Some(value) => self.bytes(&[u8::from(value)]),
-            None => self.null(),
-        }
+        self.optional(value.into(), |copy, value| copy.bytes(&[u8::from(value)]))
     }
 
     pub fn text<'a>(&mut self, value: impl Into<Option<&'a str>>) -> &mut Self {
-        match value.into() {
-            Some(value) => self.bytes(value.as_bytes()),
-            None => self.null(),
-        }
+        self.optional(value.into(), |copy, value| copy.bytes(value.as_bytes()))
     }
 
     /// An empty list is written as null, which takes no room.

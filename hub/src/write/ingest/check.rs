@@ -4,6 +4,8 @@ use jiff::Timestamp;
 use relic_proto::limits::{self, CARRIED_STATE_BYTES, FILES_PER_ROW, NAME_BYTES, PATH_BYTES};
 use relic_proto::sync::{Chunk, NewRow, Problem, SessionPart};
 
+use crate::store::upgrade;
+
 /// JSON readers keep integers exact up to here.
 const LARGEST_NUMBER: u64 = (1 << 53) - 1;
 /// Far above any model's context, and low enough that sums can't overflow.
@@ -63,6 +65,10 @@ fn row(row: &mut NewRow) -> Result<(), String> {
     names.into_iter().flatten().for_each(|name| mend(name, NAME_BYTES));
     row.files.truncate(FILES_PER_ROW);
     row.files.iter_mut().for_each(|file| mend(file, PATH_BYTES));
+    upgrade::pushed(row);
+    if let Some(commands) = row.activity.as_mut().and_then(|activity| activity.commands.as_mut()) {
+        mend(commands, limits::TEXT_BYTES);
+    }
     Ok(())
 }
 

@@ -3,6 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use relic_proto::activity::Activity;
 use relic_proto::ids::{Key, RowId};
 use relic_proto::sync::NewRow;
 use sqlx::PgConnection;
@@ -24,7 +25,7 @@ pub const REDACTED_DIGEST: i64 = 0;
 
 const COPY: &str = "COPY rows (session_id, key, origin, seq, digest, timestamp, extractor, hidden, truncated, preview, \
                     is_error, kind, role, label, tool, call_id, model, uuid, parent_uuid, files, text, \
-                    packed_rest) FROM STDIN (FORMAT binary)";
+                    packed_rest, action, commands, process, exit_code, refused) FROM STDIN (FORMAT binary)";
 
 #[derive(sqlx::FromRow)]
 struct Stored {
@@ -166,7 +167,8 @@ async fn load_stored(
 
 /// The parts of a row that can be large.
 pub fn bytes(row: &NewRow) -> usize {
-    row.text.len() + row.files.iter().map(String::len).sum::<usize>()
+    let commands = row.activity.as_ref().and_then(|activity| activity.commands.as_ref());
+    row.text.len() + commands.map_or(0, String::len) + row.files.iter().map(String::len).sum::<usize>()
 }
 
 /// Covers all but the row's position.
@@ -178,6 +180,8 @@ fn digest(row: &NewRow) -> i64 {
     parts.extend(names.map(|name| name.as_deref().unwrap_or_default().as_bytes()));
     parts.push(row.text.as_bytes());
     parts.extend(row.files.iter().map(String::as_bytes));
+    let activity = row.activity.as_ref().map(|activity| serde_json::to_vec(activity).expect("it serialises"));
+    parts.extend(activity.as_deref());
     Key::of(&parts).signed()
 }
 
@@ -187,7 +191,7 @@ fn counted(row: &NewRow) -> Counted<'_> {
 }
 
 fn write(copy: &mut CopyRows, id: RowId, row: &NewRow, digest: i64, extractor: u16, hidden: i16) {
-    copy.row(22).bigint(id.session.signed()).bigint(id.record.signed()).bigint(row.origin.signed());
+    copy.row(27).bigint(id.session.signed()).bigint(id.record.signed()).bigint(row.origin.signed());
     copy.bigint(row.seq.cast_signed()).bigint(digest).time(row.timestamp).integer(extractor.into()).smallint(hidden);
     copy.boolean(row.truncated).boolean(row.preview).boolean(row.is_error);
     copy.text(row.kind.as_str()).text(row.role.as_str());
@@ -195,11 +199,11 @@ fn write(copy: &mut CopyRows, id: RowId, row: &NewRow, digest: i64, extractor: u
         copy.text(name.as_deref());
     }
     let (text, packed_rest) = packed::split(row);
-    copy.texts(&row.files).text(text);
-    match packed_rest {
-        Some(rest) => copy.bytes(&rest),
-        None => copy.null(),
-    };
+    copy.texts(&row.files).text(text).optional(packed_rest, |copy, rest| copy.bytes(&rest));
+    let Activity { action, commands, process, exit_code, refused } = row.activity.clone().unwrap_or_default();
+    copy.text(row.activity.is_some().then_some(action.as_str())).text(commands.as_deref());
+    copy.optional(process.map(Key::signed), CopyRows::bigint).optional(exit_code, CopyRows::integer);
+    copy.boolean(refused.then_some(true));
 }
 
 async fn delete(connection: &mut PgConnection, rows: &[RowId]) -> sqlx::Result<()> {

@@ -24,6 +24,7 @@ struct Texts {
     packed_rest: Option<Vec<u8>>,
     tool: Option<String>,
     files: Option<Vec<String>>,
+    commands: Option<String>,
 }
 
 impl Texts {
@@ -34,7 +35,7 @@ impl Texts {
     /// Leaves the whole text in `text`.
     fn redact(&mut self, redactor: &Redactor, tally: &mut Tally) -> sqlx::Result<bool> {
         self.text = packed::join(&self.text, self.packed_rest.take().as_deref())?;
-        let texts = [&mut self.text].into_iter().chain(&mut self.tool).chain(self.files.iter_mut().flatten());
+        let texts = [&mut self.text].into_iter().chain(&mut self.tool).chain(self.files.iter_mut().flatten()).chain(&mut self.commands);
         Ok(texts.map(|text| redactor.redact(text, tally)).filter(|&changed| changed).count() > 0)
     }
 }
@@ -63,7 +64,7 @@ impl Pass<'_> {
             let page: Vec<Texts> = sqlx::query_as(
                 "SELECT * FROM (
                      SELECT *, sum(size) OVER (ORDER BY session_id, key) - size AS before
-                     FROM (SELECT session_id, key, text, packed_rest, tool, files,
+                     FROM (SELECT session_id, key, text, packed_rest, tool, files, commands,
                                   octet_length(text) + coalesce(octet_length(packed_rest), 0) AS size
                            FROM rows WHERE session_id = ANY ($1) AND (session_id, key) > ($2, $3)
                            ORDER BY session_id, key LIMIT $4) next) page
@@ -94,7 +95,7 @@ impl Pass<'_> {
         let mut transaction = self.begin().await?;
         let (session_ids, keys) = halves(ids);
         let stored = sqlx::query_as(
-            "SELECT session_id, key, text, packed_rest, tool, files
+            "SELECT session_id, key, text, packed_rest, tool, files, commands
              FROM unnest($1::bigint[], $2::bigint[]) named (session_id, key) JOIN rows USING (session_id, key)",
         )
         .bind(session_ids)
@@ -106,7 +107,7 @@ impl Pass<'_> {
         let mut changes = Changes::default();
         for row in &rows {
             sqlx::query(
-                "UPDATE rows SET text = $3, packed_rest = NULL, tool = $4, files = $5, digest = $6
+                "UPDATE rows SET text = $3, packed_rest = NULL, tool = $4, files = $5, digest = $6, commands = $7
                  WHERE session_id = $1 AND key = $2",
             )
             .bind(row.session_id)
@@ -115,6 +116,7 @@ impl Pass<'_> {
             .bind(&row.tool)
             .bind(&row.files)
             .bind(REDACTED_DIGEST)
+            .bind(&row.commands)
             .execute(&mut *transaction)
             .await?;
             changes.erase(row.id());

@@ -1,5 +1,6 @@
-//! Tool calls and results, as both harnesses have them.
+//! Tool calls and results, as every harness has them.
 
+pub mod classify;
 pub mod edits;
 pub mod readable;
 pub mod shell;

@@ -105,7 +105,7 @@ fn message(view: &View, row: &Row) -> Markup {
     text::anchored(view, row, class, &content)
 }
 
-/// The script puts its conversation in when it is opened.
+/// A folded subagent. The page's script loads its conversation when the reader opens it.
 pub fn subagent(session: &Session) -> Markup {
     html! {
         details.subagent {

@@ -1,6 +1,7 @@
 //! Thinking, tool calls and the harness's notes, each folded to one line.
 
 use maud::{Markup, html};
+use relic_proto::activity::Action;
 use relic_proto::api::Row;
 use relic_proto::{Kind, label, quote};
 
@@ -13,8 +14,6 @@ const GIST_CHARS: usize = 160;
 /// The lines of a tool's input that say most about it, the best first.
 const TELLING_LINES: [&str; 8] =
     ["subject: ", "description: ", "summary: ", "pattern: ", "query: ", "url: ", "plan: ", "file_path: "];
-/// These answer in Markdown.
-const WRITING_TOOLS: [&str; 3] = ["Task", "Agent", "WebFetch"];
 
 pub fn render(view: &View, Entry { row, results }: &Entry) -> Markup {
     let all = || std::iter::once(row).chain(results);
@@ -80,7 +79,7 @@ fn gist(view: &View, row: &Row, format: Format) -> Markup {
                 span.gist.mono { (line(&row.head.files.join(", "))) }
                 @if !text::is_long(row) { (diff::totals(&row.text)) }
             },
-            (Kind::ToolCall, _) if row.head.label.as_deref() == Some(label::SHELL) => {
+            (Kind::ToolCall, _) if row.head.action == Some(Action::Shell) => {
                 @match row.text.rsplit_once("\n# ").filter(|(_, purpose)| !purpose.contains('\n')) {
                     Some((command, purpose)) => span.gist { (line(purpose)) " " span.mono.aside { (line(command)) } },
                     None => span.gist.mono { (line(&row.text)) },
@@ -107,7 +106,7 @@ fn is_to_do_list(text: &str) -> bool {
 }
 
 fn result(view: &View, row: &Row) -> Markup {
-    let is_prose = !is_failure(row) && row.head.tool.as_deref().is_some_and(|tool| WRITING_TOOLS.contains(&tool));
+    let is_prose = !is_failure(row) && matches!(row.head.action, Some(Action::Subagent | Action::Fetch));
     let content = html! {
         p.caption { @if is_failure(row) { "Error" } @else { "Result" } }
         (text::body(view, row, if is_prose { Format::Markdown } else { Format::Code }))

@@ -7,7 +7,7 @@ use super::{View, row_url};
 use crate::query::read::window::TEXT_CHARS;
 use crate::web::ui::{diff, markdown, parts, urls};
 
-/// A diff makes an element of every line.
+/// A larger diff is shown as plain text, since a rendered one takes an element for every line.
 const MOST_DIFF_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy)]
@@ -21,7 +21,7 @@ pub fn is_long(row: &Row) -> bool {
     row.text.chars().nth(TEXT_CHARS).is_some()
 }
 
-/// A row's own link shows all of it.
+/// A long text is cut, unless the page was opened at this row.
 pub fn body(view: &View, row: &Row, format: Format) -> Markup {
     let is_cut = !view.is_target(row) && is_long(row);
     let id = format!("text-{}", row.head.id);
