@@ -58,6 +58,7 @@ pub struct Activity {
     /// A result that has it says that its command is still running. A poll names that command by the same key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub process: Option<Key>,
+    /// Unset where the harness does not tell it, which is usual for a success.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
     /// The call failed because it was never run, or because the person stopped it.

@@ -10,6 +10,7 @@ pub mod memory;
 pub mod names;
 pub mod numbers;
 pub mod outline;
+pub mod pairing;
 pub mod prices;
 pub mod quote;
 pub mod sharing;
@@ -18,5 +19,6 @@ pub mod sync;
 pub mod time;
 pub mod tokens;
 mod vocabulary;
+pub mod wording;
 
 pub use vocabulary::{Harness, Kind, Role, UnknownValue, label};

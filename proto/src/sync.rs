@@ -274,6 +274,12 @@ pub struct NewRow {
 }
 
 impl NewRow {
+    /// The size of the fields that can be large.
+    pub fn bytes(&self) -> usize {
+        let commands = self.activity.iter().flat_map(|activity| &activity.commands);
+        self.text.len() + self.files.iter().chain(commands).map(String::len).sum::<usize>()
+    }
+
     /// The fields that hold free text, and so may hold a secret.
     pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let commands = self.activity.iter_mut().flat_map(|activity| &mut activity.commands);

@@ -3,7 +3,7 @@
 use relic_proto::api::{Row, Session};
 use relic_proto::{Kind, label};
 
-use super::{row, session};
+use super::session;
 use crate::output::{self, PLAIN, Text};
 
 pub fn write_header(text: &mut Text, session: &Session, viewer: Option<&str>) {
@@ -15,7 +15,7 @@ pub fn write_header(text: &mut Text, session: &Session, viewer: Option<&str>) {
 
 pub fn write_row(text: &mut Text, row: &Row, is_abandoned: bool) {
     let head = &row.head;
-    let what = row::what(head);
+    let what = head.what(str::to_owned);
     let heading = if head.kind == Kind::Text { format!("## {what}") } else { format!("### {}", span(&what)) };
     let remarks = [(head.is_error == Some(true), ", failed"), (head.truncated, ", cut"), (is_abandoned, ", abandoned")];
     let remarks: String = remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark)).collect();

@@ -18,17 +18,6 @@ pub enum Length {
     Short,
 }
 
-/// `user`, `Bash call`, `compaction`
-pub fn what(row: &RowHead) -> String {
-    match (row.kind, &row.tool) {
-        (Kind::Text, _) => row.role.to_string(),
-        (Kind::ToolCall, Some(tool)) => format!("{tool} call"),
-        (Kind::ToolResult, Some(tool)) => format!("{tool} result"),
-        (Kind::Meta, _) => row.label.clone().unwrap_or_else(|| row.kind.to_string()),
-        (kind, _) => kind.to_string(),
-    }
-}
-
 /// Starts a line: the id, the time and what the row is.
 pub fn write_heading(text: &mut Text, row: &RowHead) {
     let style = match (row.kind, row.role) {
@@ -37,7 +26,7 @@ pub fn write_heading(text: &mut Text, row: &RowHead) {
         _ => PLAIN,
     };
     text.push(ID, row.id.short()).push(PLAIN, format!("  {}  ", output::local_time(row.timestamp)));
-    text.push(style, what(row));
+    text.push(style, row.what(str::to_owned));
     if row.is_error == Some(true) {
         text.push(TROUBLE, " failed");
     }

@@ -84,7 +84,7 @@ fn write_subagent(text: &mut Text, rail: &str, subagent: &Subagent, nested: &mut
     text.push(FAINT, format!("{rail}  ")).push(ID, short_session(&session.id));
     text.push(FAINT, format!("  {}", counted(session::row_count(session), "row")));
     if let Some(call) = &subagent.call {
-        text.push(FAINT, format!(", from {} ", super::row::what(call))).push(ID, call.id.short());
+        text.push(FAINT, format!(", from {} ", call.what(str::to_owned))).push(ID, call.id.short());
     }
     text.end_line();
     let children: Vec<_> = nested.extract_if(.., |other| started_by(other) == Some(&session.id)).collect();

@@ -1,6 +1,7 @@
 //! Tests of the real binary, with real hubs, on scratch machines.
 
 mod access;
+mod activity;
 mod api;
 mod backup;
 mod convergence;

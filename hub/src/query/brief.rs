@@ -3,8 +3,8 @@
 //! A model reads it unasked, so it never holds a teammate's text, however that is shared.
 
 use relic_proto::api::{BRIEF_CHARACTERS, BriefAnswer, Excerpt, Recap};
-use relic_proto::quote;
 use relic_proto::sharing::Sharing;
+use relic_proto::{quote, wording};
 
 use crate::auth::access::Access;
 use crate::error::{Error, Result};
@@ -21,7 +21,7 @@ accepted!(
 );
 
 const SESSIONS: usize = 4;
-/// Some may hold no prompt, as when `/clear` was all that happened.
+/// More sessions are read than told, since some hold no prompt, as when `/clear` was all that happened.
 const CANDIDATES: i64 = 12;
 const SIZE: Size = Size { prompts: 2, files: 5, failures: 1, prompt_chars: 300, answer_chars: 400 };
 const FOOTER: &str = "\n`relic recap SESSION` and `relic show ROW`, or relic's MCP tools, give more.\n";
@@ -71,7 +71,7 @@ fn own_places(access: &Access, project: &str) -> Vec<i32> {
     on.filter(|place| place.project == project || merged.contains(&&place.site)).map(|place| place.id).collect()
 }
 
-/// `width` is the characters of a prompt.
+/// `width` is how many characters of a prompt are quoted.
 fn tell(recap: &Recap, width: usize) -> String {
     let session = &recap.session;
     let branch = session.branch.as_deref().map(|branch| format!(", branch {}", quote::line(branch, 40)));
@@ -86,14 +86,20 @@ fn tell(recap: &Recap, width: usize) -> String {
     let cite = |label: &str, excerpt: &Excerpt, width: usize| {
         format!("- {label} [{}]: {}\n", excerpt.row.short(), quote::line(&excerpt.text, width))
     };
-    text.extend(recap.prompts.iter().zip(["Asked", "Last asked"]).map(|(prompt, label)| cite(label, prompt, width)));
+    text.extend(
+        recap
+            .prompts
+            .iter()
+            .zip([wording::ASKED, wording::LAST_ASKED])
+            .map(|(prompt, label)| cite(label, prompt, width)),
+    );
     if !recap.files.is_empty() {
         let paths: Vec<_> = recap.files.iter().map(|file| file.path.as_str()).collect();
         let more = if recap.files_omitted > 0 { ", …" } else { "" };
         text += &format!("- Changed: {}\n", quote::line(&(paths.join(", ") + more), width));
     }
-    let unmended = recap.failures.iter().filter(|failure| failure.passed.is_none() && failure.variant.is_none());
+    let unmended = recap.failures.iter().filter(|failure| !failure.is_mended());
     text.extend(unmended.map(|failure| cite("Never passed", &failure.command, width / 2)));
-    text.extend(recap.last_answer.iter().map(|answer| cite("Last answer", answer, width * 2)));
+    text.extend(recap.last_answer.iter().map(|answer| cite(wording::LAST_ANSWER, answer, width * 2)));
     text
 }

@@ -223,7 +223,7 @@ impl Output {
         row.timestamp = self.time();
         row.seq = self.carried.next_seq;
         self.carried.next_seq += 1;
-        let bytes = row.text.len() + row.files.iter().map(String::len).sum::<usize>() + OVERHEAD_BYTES;
+        let bytes = row.bytes() + OVERHEAD_BYTES;
         self.bytes += bytes;
         self.line_bytes += bytes;
         self.part.rows.push(row);

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use relic_proto::api::{Excerpt, Failure, RowHead, Session};
-use relic_proto::{Harness, Kind, quote};
+use relic_proto::{Harness, quote, wording};
 
 use crate::reply::Reply;
 
@@ -65,14 +65,7 @@ pub fn without_day_of<'a>(time: &'a str, earlier: &str) -> &'a str {
 
 /// `3f2b8c1e5a6d Bash result failed`
 pub fn row(row: &RowHead) -> String {
-    let what = match (row.kind, &row.tool, &row.label) {
-        (Kind::Text, ..) => row.role.to_string(),
-        (Kind::ToolCall, Some(tool), _) => format!("{} call", name(tool)),
-        (Kind::ToolResult, Some(tool), _) => format!("{} result", name(tool)),
-        (Kind::Meta, _, Some(label)) => name(label),
-        (kind, ..) => kind.to_string(),
-    };
-    format!("{} {what}{}", row.id.short(), if row.is_error == Some(true) { " failed" } else { "" })
+    format!("{} {}{}", row.id.short(), row.what(name), if row.is_error == Some(true) { " failed" } else { "" })
 }
 
 /// Writes excerpts at one length, and remembers whether anything was left out for lack of room.
@@ -104,19 +97,17 @@ impl Digest {
     /// Says that a list lacks `by_hub` items that the hub left out, and `for_room` more.
     pub fn omitted(&mut self, by_hub: u32, for_room: usize, noun: &str) {
         self.is_cut |= for_room > 0;
-        let count = u64::from(by_hub) + for_room as u64;
-        if count > 0 {
-            self.reply.line(format!("[{} left out]", counted(count, noun)));
+        if let Some(words) = wording::left_out(u64::from(by_hub) + for_room as u64, noun) {
+            self.reply.line(format!("[{words}]"));
         }
     }
 
     pub fn failure(&mut self, failure: &Failure) {
-        let times = if failure.attempts > 1 { format!(" {} times", failure.attempts) } else { String::new() };
-        let outcome = if failure.passed.is_some() { "passed later" } else { "never passed" };
+        let (times, outcome) = (failure.times(), failure.outcome());
         // A command's start tells which it was; the rest is often a commit message or a script.
         self.sized(&format!("failed{times}, {outcome}"), &failure.command, (self.chars / 3).max(COMMAND_CHARS));
         self.excerpt("error", &failure.error);
-        self.optional("but this passed", failure.variant.as_ref());
+        self.optional(wording::VARIANT, failure.variant.as_ref());
     }
 
     pub fn finish(mut self) -> Reply {

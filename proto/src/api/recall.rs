@@ -55,19 +55,6 @@ crate::named_enum! {
     }
 }
 
-impl Ending {
-    pub fn in_words(self) -> &'static str {
-        match self {
-            Self::Answered => "with an answer",
-            Self::Unanswered => "on a prompt that got no answer",
-            Self::MidTurn => "in the middle of a turn, or still running",
-            Self::Interrupted => "interrupted by the user",
-            Self::ApiError => "on an API error",
-            Self::Unknown => "not recorded",
-        }
-    }
-}
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Recap {
     pub session: Session,

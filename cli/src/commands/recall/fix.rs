@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Read};
 
 use anyhow::Context;
 use relic_proto::api::{Fix, FixAnswer, Step, StepKind};
-use relic_proto::limits;
+use relic_proto::{limits, wording};
 
 use super::page::Page;
 use crate::api::Format;
@@ -49,7 +49,7 @@ pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
     args.format.get_and_show(settings, "/fix", &parameters, show).await
 }
 
-/// A long log's start and, since errors come last, more of its end.
+/// Keeps a long log's start and more of its end, since errors come last.
 fn within_limit(log: &str) -> String {
     if log.len() <= limits::QUERY_BYTES {
         return log.to_owned();
@@ -95,7 +95,7 @@ fn write_fix(page: &mut Page, fix: &Fix) {
         }
         // The mend may be in the line itself, so it is not cut to the terminal's width.
         (Some(changed), _) | (None, Some(changed)) => {
-            page.item(changed.row, STRONG, if failure.passed.is_some() { "passed as" } else { "but this did" }, "");
+            page.item(changed.row, STRONG, if failure.passed.is_some() { "passed as" } else { wording::VARIANT }, "");
             page.quote(&output::clean_line(&changed.text));
         }
         (None, None) => {}

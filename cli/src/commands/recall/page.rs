@@ -79,8 +79,8 @@ impl Page {
     }
 
     pub fn omitted(&mut self, count: u32, noun: &str) {
-        if count > 0 {
-            self.aside(FAINT, format!("({} left out)", output::counted(count.into(), noun)));
+        if let Some(words) = relic_proto::wording::left_out(count, noun) {
+            self.aside(FAINT, format!("({words})"));
         }
     }
 

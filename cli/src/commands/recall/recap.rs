@@ -1,6 +1,7 @@
 //! `relic recap`
 
 use relic_proto::api::{Failure, Recap, RecapAnswer};
+use relic_proto::wording;
 
 use super::OneSession;
 use super::page::Page;
@@ -33,7 +34,7 @@ fn show(RecapAnswer { recap, viewer }: RecapAnswer) -> anyhow::Result<()> {
     let (started, ended) = (output::local_time(session.started), output::local_time(session.ended));
     page.text.push(FAINT, format!("{started} to {ended}{folder}")).end_line();
 
-    page.heading(if recap.prompts.is_empty() { "No prompts" } else { "Asked" });
+    page.heading(if recap.prompts.is_empty() { "No prompts" } else { wording::ASKED });
     for prompt in &recap.prompts {
         page.said("", prompt);
     }
@@ -43,13 +44,13 @@ fn show(RecapAnswer { recap, viewer }: RecapAnswer) -> anyhow::Result<()> {
         return page.print();
     }
 
-    page.heading(if recap.files.is_empty() { "No files edited" } else { "Files changed" });
+    page.heading(if recap.files.is_empty() { "No files edited" } else { wording::FILES });
     for file in &recap.files {
         page.item(file.row, FAINT, &format!("{:<8}", output::counted(file.edits.into(), "edit")), &file.path);
     }
     page.omitted(recap.files_omitted, "file");
     if !recap.failures.is_empty() {
-        page.heading("Commands that failed");
+        page.heading(wording::FAILURES);
         recap.failures.iter().for_each(|failure| write_failure(&mut page, failure));
         page.omitted(recap.failures_omitted, "command");
     }
@@ -58,33 +59,32 @@ fn show(RecapAnswer { recap, viewer }: RecapAnswer) -> anyhow::Result<()> {
 }
 
 fn write_failure(page: &mut Page, failure: &Failure) {
-    let (style, outcome) = match (&failure.passed, &failure.variant) {
-        (Some(_), _) => (PLAIN, "passed later"),
-        (None, Some(_)) => (PLAIN, "never passed as it was"),
-        (None, None) => (TROUBLE, "never passed"),
-    };
-    let times = if failure.attempts > 1 { format!(" (failed {} times)", failure.attempts) } else { String::new() };
-    page.item(failure.error.row, style, &format!("{outcome}{times}"), &failure.command.text);
+    let style = if failure.is_mended() { PLAIN } else { TROUBLE };
+    let times = if failure.attempts > 1 { format!(" (failed{})", failure.times()) } else { String::new() };
+    page.item(failure.error.row, style, &format!("{}{times}", failure.outcome()), &failure.command.text);
     page.diff(&failure.error.text);
     if let Some(variant) = &failure.variant {
-        page.diff(&format!("but this did: {}", output::clean_line(&variant.text)));
+        page.diff(&format!("{}: {}", wording::VARIANT, output::clean_line(&variant.text)));
     }
 }
 
 fn write_ending(page: &mut Page, recap: &Recap) {
-    let ended = format!("Ended {}", recap.ending.in_words());
-    let parts = [("The harness's last summary", &recap.summary), ("To-do list", &recap.plan)];
-    for (heading, excerpt) in parts.into_iter().filter_map(|(heading, excerpt)| Some((heading, excerpt.as_ref()?))) {
+    for (heading, excerpt) in recap.notes() {
         page.heading(heading);
         page.item(excerpt.row, FAINT, &output::local_time(excerpt.timestamp), "");
         page.quote(&excerpt.text);
     }
-    page.heading(ended);
+    page.heading(format!("Ended {}", recap.ending.in_words()));
     if let Some(answer) = &recap.last_answer {
-        page.item(answer.row, FAINT, &format!("{}  last answer", output::local_time(answer.timestamp)), "");
+        page.item(
+            answer.row,
+            FAINT,
+            &format!("{}  {}", output::local_time(answer.timestamp), wording::LAST_ANSWER.to_lowercase()),
+            "",
+        );
         page.quote(&answer.text);
     }
     if let Some(stop) = &recap.stopped_at {
-        page.said("stopped at", stop);
+        page.said(&wording::STOPPED_AT.to_lowercase(), stop);
     }
 }

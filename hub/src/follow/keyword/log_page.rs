@@ -96,7 +96,8 @@ fn indexed_label(kind: Kind, label: Option<String>, action: Option<Action>) -> O
 
 impl IndexedRow {
     pub fn pushed(session: Key, place: i32, harness: Harness, row: NewRow) -> Self {
-        let NewRow { key, origin, kind, role, tool, model, label, is_error, timestamp, text, files, activity, .. } = row;
+        let NewRow { key, origin, kind, role, tool, model, label, is_error, timestamp, text, files, activity, .. } =
+            row;
         let label = indexed_label(kind, label, activity.map(|activity| activity.action));
         let id = RowId { session, record: key };
         Self { id, origin, place, kind, role, harness, tool, model, label, is_error, timestamp, text, files }

@@ -14,7 +14,7 @@ use tokio::sync::{Notify, Semaphore, watch};
 
 pub use self::follower::Follower;
 use self::handover::Handover;
-pub use self::log_page::{IndexedRow, LogPage};
+pub use self::log_page::{COMMAND_OUTPUT, IndexedRow, LogPage};
 use crate::error::{Error, Result};
 use crate::store::{Store, changes};
 

@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use relic_proto::Kind;
 use relic_proto::api::Row;
 use relic_proto::ids::RowId;
+use relic_proto::pairing;
 use sqlx::PgPool;
 
 use super::{Sql, rows};
@@ -79,32 +79,20 @@ pub async fn window(pool: &PgPool, session: i64, position: Position) -> sqlx::Re
     Ok(Window { entries, earlier, later })
 }
 
-/// Some providers number their calls afresh in every reply, so a result belongs to the nearest call before it.
-/// Lines that are linked by uuid are sometimes written out of order, and then it belongs to the next.
 fn paired(rows: Vec<Row>) -> Vec<Entry> {
-    let mut entries: Vec<Entry> = Vec::new();
-    let mut calls: HashMap<String, usize> = HashMap::new();
-    for row in rows {
-        let mut results = Vec::new();
-        match (row.head.kind, &row.head.call_id) {
-            (Kind::ToolResult, Some(id)) if calls.contains_key(id) => {
-                entries[calls[id]].results.push(row);
-                continue;
-            }
-            (Kind::ToolCall, Some(id)) => {
-                let is_early =
-                    |entry: &Entry| entry.row.head.call_id.as_ref() == Some(id) && entry.row.head.uuid.is_some();
-                if let Some(early) = entries.iter().position(is_early).filter(|_| !calls.contains_key(id)) {
-                    results.push(entries.remove(early).row);
-                    calls.values_mut().filter(|at| **at > early).for_each(|at| *at -= 1);
-                }
-                calls.insert(id.clone(), entries.len());
-            }
-            _ => {}
+    let calls = pairing::calls_answered(rows.iter().map(|row| row.head.link()));
+    let mut results: HashMap<usize, Vec<Row>> = HashMap::new();
+    let mut others = Vec::new();
+    for (position, (row, call)) in rows.into_iter().zip(calls).enumerate() {
+        match call {
+            Some(call) => results.entry(call).or_default().push(row),
+            None => others.push((position, row)),
         }
-        entries.push(Entry { row, results });
     }
-    entries
+    others
+        .into_iter()
+        .map(|(position, row)| Entry { row, results: results.remove(&position).unwrap_or_default() })
+        .collect()
 }
 
 struct Reader<'a> {

@@ -18,8 +18,8 @@ use super::timeline::{self, Detail};
 use super::{excerpts, keep_ends, verdicts};
 use crate::auth::access::Access;
 use crate::error::{Error, Result};
-use crate::query::Queries;
 use crate::follow::keyword::COMMAND_OUTPUT;
+use crate::query::Queries;
 use crate::query::read::Params;
 use crate::query::read::filters::Filters;
 

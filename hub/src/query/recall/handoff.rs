@@ -1,8 +1,8 @@
 //! A recap as a block for a new conversation, as full as a token budget allows.
 
 use relic_proto::api::{Excerpt, HandoffAnswer, Recap};
-use relic_proto::quote;
 use relic_proto::tokens::{estimate_tokens, head_within_tokens};
+use relic_proto::{quote, wording};
 
 use super::keep_ends;
 use super::params::HandoffParams;
@@ -61,18 +61,18 @@ fn body(recap: &Recap, scale: usize) -> String {
         let last = later.pop();
         let omitted = recap.prompts_omitted + keep_ends(&mut later, 0, scale / 5);
         if !later.is_empty() {
-            text += &format!("\nThen asked{}:\n", left_out(omitted));
-            text.extend(later.iter().map(|prompt| format!("- [{}] {}\n", prompt.row.short(), line(prompt, scale))));
+            let lines = later.iter().map(|prompt| format!("- [{}] {}\n", prompt.row.short(), line(prompt, scale)));
+            text += &list("Then asked", omitted, lines.collect());
         }
-        text.extend(last.map(|last| section("Last asked", last, 10 + 2 * scale)));
+        text.extend(last.map(|last| section(wording::LAST_ASKED, last, 10 + 2 * scale)));
     }
-    text.extend(recap.last_answer.iter().map(|answer| section("Last answer", answer, 10 + 6 * scale)));
-    text.extend(recap.stopped_at.iter().map(|stop| section("Stopped at", stop, 10 + scale)));
+    text.extend(recap.last_answer.iter().map(|answer| section(wording::LAST_ANSWER, answer, 10 + 6 * scale)));
+    text.extend(recap.stopped_at.iter().map(|stop| section(wording::STOPPED_AT, stop, 10 + scale)));
     if scale >= 5 {
-        text.extend(recap.plan.iter().map(|plan| section("To-do list", plan, 4 * scale)));
+        text.extend(recap.plan.iter().map(|plan| section(wording::PLAN, plan, 4 * scale)));
     }
     if scale >= 15 {
-        text.extend(recap.summary.iter().map(|summary| section("The harness's last summary", summary, 5 * scale)));
+        text.extend(recap.summary.iter().map(|summary| section(wording::SUMMARY, summary, 5 * scale)));
     }
     text + &files(recap, scale) + &failures(recap, scale)
 }
@@ -80,33 +80,31 @@ fn body(recap: &Recap, scale: usize) -> String {
 fn files(recap: &Recap, scale: usize) -> String {
     let mut files: Vec<_> = recap.files.iter().collect();
     let omitted = recap.files_omitted + keep_ends(&mut files, scale.div_ceil(3), 0);
-    if files.is_empty() {
-        return if omitted == 0 { String::new() } else { format!("\nFiles changed{}.\n", left_out(omitted)) };
-    }
     let lines = files.iter().map(|file| format!("- [{}] {}\n", file.row.short(), quote::line(&file.path, 200)));
-    format!("\nFiles changed{}:\n{}", left_out(omitted), lines.collect::<String>())
+    list(wording::FILES, omitted, lines.collect())
 }
 
 fn failures(recap: &Recap, scale: usize) -> String {
     let mut failures = recap.failures.clone();
     let omitted = recap.failures_omitted + recap::keep_most_pressing(&mut failures, scale.div_ceil(12));
-    if failures.is_empty() {
-        return if omitted == 0 { String::new() } else { format!("\nCommands that failed{}.\n", left_out(omitted)) };
-    }
-    let mut text = format!("\nCommands that failed{}:\n", left_out(omitted));
-    for failure in &failures {
+    let lines = failures.iter().map(|failure| {
         let (row, command) = (failure.error.row.short(), line(&failure.command, 10 + scale / 2));
-        text += &match (&failure.passed, &failure.variant) {
-            (None, Some(variant)) => {
-                format!("- [{row}] {command}\n  passed only as: {}\n", line(variant, 10 + scale / 2))
-            }
-            (Some(_), _) => format!("- [{row}] passed later: {command}\n"),
-            (None, None) => {
-                format!("- [{row}] never passed: {command}\n{}", quote::block(&cut(&failure.error.text, 10 + scale)))
-            }
-        };
+        if let Some(variant) = &failure.variant {
+            return format!("- [{row}] {command}\n  passed only as: {}\n", line(variant, 10 + scale / 2));
+        }
+        let error = (!failure.is_mended()).then(|| quote::block(&cut(&failure.error.text, 10 + scale)));
+        format!("- [{row}] {}: {command}\n{}", failure.outcome(), error.unwrap_or_default())
+    });
+    list(wording::FAILURES, omitted, lines.collect())
+}
+
+fn list(heading: &str, omitted: u32, lines: String) -> String {
+    let left_out = if omitted == 0 { String::new() } else { format!(" ({omitted} left out)") };
+    match (lines.is_empty(), omitted) {
+        (true, 0) => String::new(),
+        (true, _) => format!("\n{heading}{left_out}.\n"),
+        (false, _) => format!("\n{heading}{left_out}:\n{lines}"),
     }
-    text
 }
 
 fn section(heading: &str, excerpt: &Excerpt, tokens: usize) -> String {
@@ -120,8 +118,4 @@ fn line(excerpt: &Excerpt, tokens: usize) -> String {
 fn cut(text: &str, tokens: usize) -> String {
     let head = head_within_tokens(text, tokens);
     if head.len() == text.len() { text.to_owned() } else { format!("{}…", head.trim_end()) }
-}
-
-fn left_out(count: u32) -> String {
-    if count == 0 { String::new() } else { format!(" ({count} left out)") }
 }

@@ -117,7 +117,7 @@ pub fn keep_most_pressing(failures: &mut Vec<Failure>, most: usize) -> u32 {
     let excess = failures.len().saturating_sub(most);
     let mut to_drop = excess;
     failures.retain(|failure| {
-        let is_dropped = to_drop > 0 && (failure.passed.is_some() || failure.variant.is_some());
+        let is_dropped = to_drop > 0 && failure.is_mended();
         to_drop -= usize::from(is_dropped);
         !is_dropped
     });

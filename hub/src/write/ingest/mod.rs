@@ -66,7 +66,7 @@ pub async fn apply(writer: &Writer, owner: &User, batch: Batch) -> Result<Acknow
 }
 
 fn size(chunk: &Chunk) -> usize {
-    chunk.sessions.iter().flat_map(|part| &part.rows).map(|row| rows::bytes(row) + ROW_OVERHEAD_BYTES).sum()
+    chunk.sessions.iter().flat_map(|part| &part.rows).map(|row| row.bytes() + ROW_OVERHEAD_BYTES).sum()
 }
 
 /// Cuts a batch into transactions. Within one, each session is fed by one generation of one source.

@@ -98,7 +98,7 @@ pub async fn merge(
                     *added += 1;
                     if hidden == 0 {
                         session.tally.count(&counted(row));
-                        changes.add(id, bytes(row));
+                        changes.add(id, row.bytes());
                     }
                     continue;
                 };
@@ -163,12 +163,6 @@ async fn load_stored(
     .fetch_all(connection)
     .await?;
     Ok(stored.into_iter().map(|row| (row_id((row.session_id, row.key)), row)).collect())
-}
-
-/// The parts of a row that can be large.
-pub fn bytes(row: &NewRow) -> usize {
-    let commands = row.activity.as_ref().and_then(|activity| activity.commands.as_ref());
-    row.text.len() + commands.map_or(0, String::len) + row.files.iter().map(String::len).sum::<usize>()
 }
 
 /// Covers all but the row's position.

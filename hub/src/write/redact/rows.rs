@@ -35,7 +35,11 @@ impl Texts {
     /// Leaves the whole text in `text`.
     fn redact(&mut self, redactor: &Redactor, tally: &mut Tally) -> sqlx::Result<bool> {
         self.text = packed::join(&self.text, self.packed_rest.take().as_deref())?;
-        let texts = [&mut self.text].into_iter().chain(&mut self.tool).chain(self.files.iter_mut().flatten()).chain(&mut self.commands);
+        let texts = [&mut self.text]
+            .into_iter()
+            .chain(&mut self.tool)
+            .chain(self.files.iter_mut().flatten())
+            .chain(&mut self.commands);
         Ok(texts.map(|text| redactor.redact(text, tally)).filter(|&changed| changed).count() > 0)
     }
 }

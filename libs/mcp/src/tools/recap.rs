@@ -1,6 +1,7 @@
 //! `relic_recap`
 
 use relic_proto::api::{Recap, RecapAnswer};
+use relic_proto::wording;
 
 use super::Tool;
 use crate::api::{Api, Question, segment};
@@ -36,12 +37,12 @@ fn write(RecapAnswer { recap, viewer }: &RecapAnswer, detail: usize) -> Reply {
     write_prompts(&mut digest, recap, detail);
 
     digest.reply.line(format!("Ended: {}", recap.ending.in_words()));
-    digest.optional("stopped at", recap.stopped_at.as_ref());
+    digest.optional(&wording::STOPPED_AT.to_lowercase(), recap.stopped_at.as_ref());
     if let Some(answer) = &recap.last_answer {
-        // It usually says where the work stands.
-        digest.sized("last answer", answer, 2 * detail * CHARS_A_STEP);
+        // The last answer usually says where the work stands, so it gets twice the room.
+        digest.sized(&wording::LAST_ANSWER.to_lowercase(), answer, 2 * detail * CHARS_A_STEP);
     }
-    digest.optional("open plan", recap.plan.as_ref());
+    digest.optional(&wording::PLAN.to_lowercase(), recap.plan.as_ref());
 
     let files = &recap.files[..recap.files.len().min(detail * 2)];
     for file in files {
@@ -58,7 +59,7 @@ fn write(RecapAnswer { recap, viewer }: &RecapAnswer, detail: usize) -> Reply {
         digest.failure(failure);
     }
     digest.omitted(recap.failures_omitted, recap.failures.len() - failures.len(), "failure");
-    digest.optional("summary by the harness", recap.summary.as_ref());
+    digest.optional(&wording::SUMMARY.to_lowercase(), recap.summary.as_ref());
     digest.finish()
 }
 
@@ -66,9 +67,9 @@ fn write(RecapAnswer { recap, viewer }: &RecapAnswer, detail: usize) -> Reply {
 fn write_prompts(digest: &mut Digest, recap: &Recap, count: usize) {
     let Some((first, later)) = recap.prompts.split_first() else { return };
     let skipped = later.len().saturating_sub(count - 1);
-    digest.excerpt("asked", first);
+    digest.excerpt(&wording::ASKED.to_lowercase(), first);
     for prompt in &later[skipped..] {
-        digest.excerpt("asked", prompt);
+        digest.excerpt(&wording::ASKED.to_lowercase(), prompt);
     }
     digest.omitted(recap.prompts_omitted, skipped, "prompt");
     if recap.prompts_omitted > 0 {

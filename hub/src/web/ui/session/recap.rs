@@ -1,9 +1,9 @@
 //! A session's recap, with links to the rows that it quotes.
 
 use maud::{Markup, html};
-use relic_proto::api::{Ending, Excerpt, Recap};
+use relic_proto::api::{ChangedFile, Ending, Excerpt, Failure, Recap};
 use relic_proto::ids::{Key, RowId};
-use relic_proto::quote;
+use relic_proto::{quote, wording};
 
 use super::row_url;
 use crate::web::ui::{markdown, parts};
@@ -32,51 +32,35 @@ pub fn render(recap: &Recap) -> Markup {
         }
     };
     let line = |excerpt: &Excerpt| link(excerpt.row, parts::name(&quote::line(&excerpt.text, LINE_CHARS)));
-    let more = |omitted: u32| html! { @if omitted > 0 { li.muted { "and " (parts::count(omitted.into())) " more" } } };
+    let list = |heading: &str, items: Vec<Markup>, omitted: u32| {
+        html! {
+            @if !items.is_empty() {
+                dt { (heading) }
+                dd { ul {
+                    @for item in &items { li { (item) } }
+                    @if omitted > 0 { li.muted { "and " (parts::count(omitted.into())) " more" } }
+                } }
+            }
+        }
+    };
+    let file = |file: &ChangedFile| {
+        html! { span.mono { (link(file.row, parts::name(&file.path))) } " " span.muted { (parts::counted(file.edits.into(), "edit")) } }
+    };
+    let failure = |failure: &Failure| {
+        let mood = if failure.passed.is_some() { "good" } else { failure.variant.as_ref().map_or("bad", |_| "warn") };
+        html! {
+            span.mono { (line(&failure.command)) } " " span.badge.(mood) { (failure.outcome()) }
+            p.mono.muted { (parts::name(&quote::line(&failure.error.text, LINE_CHARS))) }
+        }
+    };
     html! {
         dl.recap {
-            @if !recap.prompts.is_empty() {
-                dt { "Asked" }
-                dd { ul { @for prompt in &recap.prompts { li { (line(prompt)) } } (more(recap.prompts_omitted)) } }
-            }
-            @if !recap.files.is_empty() {
-                dt { "Changed" }
-                dd {
-                    ul {
-                        @for file in &recap.files {
-                            li {
-                                span.mono { (link(file.row, parts::name(&file.path))) } " "
-                                span.muted { (parts::counted(file.edits.into(), "edit")) }
-                            }
-                        }
-                        (more(recap.files_omitted))
-                    }
-                }
-            }
-            @if !recap.failures.is_empty() {
-                dt { "Failed" }
-                dd {
-                    ul {
-                        @for failure in &recap.failures {
-                            li {
-                                span.mono { (line(&failure.command)) } " "
-                                @match (&failure.passed, &failure.variant) {
-                                    (Some(_), _) => span.badge.good { "passed later" },
-                                    (None, Some(_)) => span.badge.warn { "passed in another form" },
-                                    (None, None) => span.badge.bad { "never passed" },
-                                }
-                                p.mono.muted { (parts::name(&quote::line(&failure.error.text, LINE_CHARS))) }
-                            }
-                        }
-                        (more(recap.failures_omitted))
-                    }
-                }
-            }
-            @for (label, excerpt) in [("Summary", &recap.summary), ("To do", &recap.plan), ("Last answer", &recap.last_answer)] {
-                @if let Some(excerpt) = excerpt {
-                    dt { (link(excerpt.row, html! { (label) })) }
-                    dd { (markdown::render_with_line_breaks(&excerpt.text)) }
-                }
+            (list(wording::ASKED, recap.prompts.iter().map(line).collect(), recap.prompts_omitted))
+            (list(wording::FILES, recap.files.iter().map(file).collect(), recap.files_omitted))
+            (list(wording::FAILURES, recap.failures.iter().map(failure).collect(), recap.failures_omitted))
+            @for (heading, excerpt) in recap.notes().chain(recap.last_answer.iter().map(|answer| (wording::LAST_ANSWER, answer))) {
+                dt { (link(excerpt.row, html! { (heading) })) }
+                dd { (markdown::render_with_line_breaks(&excerpt.text)) }
             }
             dt { "Ended" }
             dd { (recap.ending.in_words()) @if let Some(stop) = &recap.stopped_at { ": " span.mono { (line(stop)) } } }
