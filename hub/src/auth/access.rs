@@ -24,6 +24,7 @@ impl Access {
     pub async fn of(store: &Store, caller: &Caller) -> Result<Self> {
         caller.require(Scope::Read)?;
         let catalog = store.catalog.at(&store.pool, caller.catalog_version).await?;
+        #[expect(clippy::disallowed_methods, reason = "this is where a caller becomes a viewer")]
         let visible = Visible::to(caller.user_id(), catalog, store.pool.clone());
         Ok(Self { viewer_name: caller.user.as_ref().map(|user| user.name.clone()), visible })
     }

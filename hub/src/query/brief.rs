@@ -12,6 +12,7 @@ use crate::query::Queries;
 use crate::query::read::Params;
 use crate::query::read::params::accepted;
 use crate::query::recall::recap::{self, Readable, Size};
+use crate::store::read::{Filters, Visible};
 
 accepted!(
     BriefParams = &[&[
@@ -22,27 +23,22 @@ accepted!(
 
 const SESSIONS: usize = 4;
 /// More sessions are read than told, since some hold no prompt, as when `/clear` was all that happened.
-const CANDIDATES: i64 = 12;
+const CANDIDATES: usize = 12;
 const SIZE: Size = Size { prompts: 2, files: 5, failures: 1, prompt_chars: 300, answer_chars: 400 };
 const FOOTER: &str = "\n`relic recap SESSION` and `relic show ROW`, or relic's MCP tools, give more.\n";
 
 pub async fn brief(state: &Queries, access: &Access, params: &Params) -> Result<BriefAnswer> {
     params.check(BriefParams::ACCEPTED)?;
     let project = params.one("project")?.ok_or_else(|| Error::bad_request("`project` is required"))?;
-    let candidates: Vec<i64> = sqlx::query_scalar(
-        "SELECT id FROM sessions WHERE place_id = ANY ($1) AND parent IS NULL AND ended IS NOT NULL AND name <> $2
-         ORDER BY ended DESC, id DESC LIMIT $3",
-    )
-    .bind(own_places(access, project))
-    .bind(params.one("except")?.unwrap_or_default())
-    .bind(CANDIDATES)
-    .fetch_all(&state.pool)
-    .await?;
+    let except = params.one("except")?.unwrap_or_default();
+    let latest =
+        Filters::default().select(&own_in(access, project)).await?.sessions(false, None, CANDIDATES + 1).await?;
 
     let mut body = format!("The user's latest sessions in {}:\n", quote::line(project, 80));
     let mut sessions = Vec::new();
-    for key in candidates {
-        let Some(session) = Readable::get(state, access, key).await? else { continue };
+    for (found, _) in latest.into_iter().filter(|(_, session)| session.id != except).take(CANDIDATES) {
+        // It is looked up again, since its subagents may have worked outside the project.
+        let Some(session) = Readable::get(state, access, found.key()).await? else { continue };
         let recap = recap::of(&state.pool, access, session, SIZE).await?;
         if recap.prompts.is_empty() {
             continue;
@@ -62,13 +58,15 @@ pub async fn brief(state: &Queries, access: &Access, params: &Params) -> Result<
     Ok(BriefAnswer { text, sessions, viewer: access.viewer_name() })
 }
 
-/// An agent knows a project by the name that it had before any merge.
-fn own_places(access: &Access, project: &str) -> Vec<i32> {
+/// The viewer's own sessions in `project`. An agent knows a project by the name that it had before any merge.
+fn own_in(access: &Access, project: &str) -> Visible {
     let merges = access.viewer_choices().merges;
     let merged: Vec<_> = merges.iter().filter(|merge| merge.from.project == project).map(|merge| &merge.into).collect();
-    let own = access.readable().filter(|place| Some(place.user_id) == access.viewer_id());
-    let on = own.filter(|place| place.sharing != Sharing::Off && !place.withheld);
-    on.filter(|place| place.project == project || merged.contains(&&place.site)).map(|place| place.id).collect()
+    access.only_places(|place| {
+        let is_own = Some(place.user_id) == access.viewer_id();
+        let is_on = place.sharing != Sharing::Off && !place.withheld;
+        is_own && is_on && (place.project == project || merged.contains(&&place.site))
+    })
 }
 
 /// `width` is how many characters of a prompt are quoted.

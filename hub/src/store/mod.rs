@@ -5,8 +5,8 @@ pub mod changes;
 pub mod database;
 pub mod disk;
 pub mod job_lock;
-pub mod sections;
 pub mod read;
+pub mod sections;
 pub mod tally;
 pub mod upgrade;
 

@@ -2,17 +2,15 @@
 
 use relic_proto::api::{MemoryDiffAnswer, MemoryFile, MemoryVersion};
 use relic_proto::names::NamePattern;
-use sqlx::PgPool;
 
-use super::files::{self, NARROWING};
-use super::find::{self, Found, NEAR};
+use super::{NARROWING, NEAR, find};
 use crate::auth::access::Access;
 use crate::error::{Error, Result};
-use crate::query::Queries;
+use crate::query::read::Params;
 use crate::query::read::params::accepted;
-use crate::query::read::{Params, Sql};
+use crate::store::read::memory::{Found, id_range};
 
-/// Comparing takes time by the square of this.
+/// The time to compare two versions grows with the square of the changed lines.
 const MOST_CHANGED_LINES: usize = 20_000;
 
 accepted!(
@@ -33,7 +31,7 @@ enum Side {
 }
 
 impl Side {
-    async fn named(pool: &PgPool, file: &MemoryFile, name: &str) -> Result<Self> {
+    async fn named(access: &Access, file: &MemoryFile, name: &str) -> Result<Self> {
         let pattern = NamePattern::new(name);
         let mut copies = file.present_copies().chain(&file.copies);
         if let Some(copy) = copies.find(|copy| pattern.matches(&copy.machine)) {
@@ -43,11 +41,8 @@ impl Side {
             return Ok(Self::Present(None));
         }
         let mut versions = Vec::new();
-        if let Some((low, high)) = find::id_range(name) {
-            let in_range = |sql: &mut Sql| {
-                sql.push(" AND v.id BETWEEN ").push_bind(low).push(" AND ").push_bind(high);
-            };
-            versions = files::versions_of(pool, file, in_range).await?;
+        if let Some(range) = id_range(name) {
+            versions = access.versions_by_id(file, range).await?;
         }
         if versions.len() > 1 {
             return Err(Error::ambiguous(format!("`{name}` fits several versions; give more of the id")));
@@ -71,17 +66,16 @@ fn unlike(file: &MemoryFile, version: Option<&MemoryVersion>) -> Option<MemoryVe
     file.present_copies().map(|copy| &copy.latest).find(|latest| latest.hash != hash).cloned()
 }
 
-pub async fn diff(state: &Queries, access: &Access, name: &str, params: &Params) -> Result<MemoryDiffAnswer> {
+pub async fn diff(access: &Access, name: &str, params: &Params) -> Result<MemoryDiffAnswer> {
     params.check(DiffParams::ACCEPTED)?;
-    let pool = &state.pool;
-    let Found { file, version } = find::readable(pool, access, name, params).await?;
+    let Found { file, version } = find(access, name, params).await?;
     let current = file.current.clone().unwrap_or_else(|| file.copies[0].latest.clone());
     let from = match params.one("from")? {
-        Some(name) => Some(Side::named(pool, &file, name).await?),
+        Some(name) => Some(Side::named(access, &file, name).await?),
         None => None,
     };
     let to = match (params.one("to")?, version, &from) {
-        (Some(name), ..) => Side::named(pool, &file, name).await?,
+        (Some(name), ..) => Side::named(access, &file, name).await?,
         (None, Some(version), _) => Side::Version(version),
         (None, None, Some(Side::Present(from))) => Side::Present(unlike(&file, from.as_ref()).or(Some(current))),
         (None, None, _) => Side::Present(Some(current)),
@@ -93,19 +87,18 @@ pub async fn diff(state: &Queries, access: &Access, name: &str, params: &Params)
     let to = to.into_version();
     let from = match (from, other_copy, &to) {
         (Some(from), ..) => from.into_version(),
-        (None, None, Some(to)) => files::previous(pool, &file, to).await?,
+        (None, None, Some(to)) => access.previous_version(to).await?,
         (None, other_copy, _) => other_copy,
     };
 
-    let (old, new) = (content(pool, from.clone()).await?, content(pool, to.clone()).await?);
+    let (old, new) = (content(access, from.as_ref()).await?, content(access, to.as_ref()).await?);
     let diff = tokio::task::spawn_blocking(move || hunks(&old, &new)).await??;
     Ok(MemoryDiffAnswer { file, from, to, diff, viewer: access.viewer_name() })
 }
 
-async fn content(pool: &PgPool, version: Option<MemoryVersion>) -> sqlx::Result<String> {
-    let Some(mut version) = version else { return Ok(String::new()) };
-    files::add_content(pool, &mut version).await?;
-    Ok(version.content.unwrap_or_default())
+async fn content(access: &Access, version: Option<&MemoryVersion>) -> sqlx::Result<String> {
+    let Some(version) = version else { return Ok(String::new()) };
+    Ok(access.content(version).await?.unwrap_or_default())
 }
 
 fn hunks(old: &str, new: &str) -> Result<String> {
@@ -119,7 +112,7 @@ fn hunks(old: &str, new: &str) -> Result<String> {
     }
     let patch = diffy::create_patch(old, new);
     let text = diffy::PatchFormatter::new().suppress_blank_empty(false).fmt_patch(&patch).to_string();
-    // The two lines that name the files.
+    // The patch's first two lines name the files, and are left out.
     Ok(text.split_inclusive('\n').skip(2).collect())
 }
 

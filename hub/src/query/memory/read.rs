@@ -1,18 +1,16 @@
 //! The list of files, one file's content, and its history.
 
-use jiff::Timestamp;
 use relic_proto::api::{MemoryFile, MemoryFileAnswer, MemoryFilesAnswer, MemoryVersionsAnswer};
 use relic_proto::limits::PAGE_ITEMS;
 use relic_proto::names::NamePattern;
 
-use super::files::{self, NARROWING, Shelf};
-use super::find::{self, Found, NEAR};
+use super::{NARROWING, NEAR, find, shelf};
 use crate::auth::access::Access;
 use crate::error::{Error, Result};
-use crate::query::Queries;
-use crate::query::read::filters::Filters;
 use crate::query::read::params::{CURSOR, accepted};
-use crate::query::read::{Params, Sql, paging};
+use crate::query::read::{Params, paging};
+use crate::store::read::Filters;
+use crate::store::read::memory::Found;
 
 /// A page with `content=true` ends once it holds this much.
 const PAGE_CONTENT_BYTES: u64 = 8 << 20;
@@ -36,7 +34,7 @@ accepted!(
 accepted!(FileParams = &[NARROWING, &[NEAR]]);
 accepted!(VersionsParams = &[NARROWING, &[NEAR, ("limit", "Versions a page, 1 to 200. Default 200."), CURSOR]]);
 
-pub async fn list(state: &Queries, access: &Access, params: &Params) -> Result<MemoryFilesAnswer> {
+pub async fn list(access: &Access, params: &Params) -> Result<MemoryFilesAnswer> {
     params.check(FilesParams::ACCEPTED)?;
     let limit = params.number("limit", 1..=PAGE_ITEMS, PAGE_ITEMS)?;
     let offset = paging::decode("memory", params)?.map_or(0, |[offset, _]| offset);
@@ -54,14 +52,14 @@ pub async fn list(state: &Queries, access: &Access, params: &Params) -> Result<M
             && until.is_none_or(|until| changed < until)
     };
 
-    let mut all = Shelf::of(access, params)?.files(&state.pool, &[]).await?;
+    let mut all = shelf(access, params)?.files(&[]).await?;
     let viewer = access.viewer_name();
     all.retain(passes);
     all.sort_by_key(|file| viewer.as_ref() != Some(&file.user));
     let (total, mut files, mut bytes) = (all.len(), Vec::new(), 0);
     for mut file in all.into_iter().skip(offset).take(limit) {
         for copy in file.copies.iter_mut().filter(|_| with_content) {
-            files::add_content(&state.pool, &mut copy.latest).await?;
+            copy.latest.content = access.content(&copy.latest).await?;
             bytes += copy.latest.bytes;
         }
         files.push(file);
@@ -74,37 +72,25 @@ pub async fn list(state: &Queries, access: &Access, params: &Params) -> Result<M
     Ok(MemoryFilesAnswer { files, next_cursor, viewer })
 }
 
-pub async fn file(state: &Queries, access: &Access, name: &str, params: &Params) -> Result<MemoryFileAnswer> {
+pub async fn file(access: &Access, name: &str, params: &Params) -> Result<MemoryFileAnswer> {
     params.check(FileParams::ACCEPTED)?;
-    let Found { file, version } = find::readable(&state.pool, access, name, params).await?;
+    let Found { file, version } = find(access, name, params).await?;
     let mut version = version.or_else(|| file.current.clone()).unwrap_or_else(|| file.copies[0].latest.clone());
     if version.is_deletion() {
-        let last = files::previous(&state.pool, &file, &version).await?;
+        let last = access.previous_version(&version).await?;
         version = last.ok_or_else(|| Error::not_found(format!("no memory file `{name}`")))?;
     }
-    files::add_content(&state.pool, &mut version).await?;
+    version.content = access.content(&version).await?;
     Ok(MemoryFileAnswer { file, version, viewer: access.viewer_name() })
 }
 
-pub async fn versions(state: &Queries, access: &Access, name: &str, params: &Params) -> Result<MemoryVersionsAnswer> {
+pub async fn versions(access: &Access, name: &str, params: &Params) -> Result<MemoryVersionsAnswer> {
     params.check(VersionsParams::ACCEPTED)?;
     let limit = params.number("limit", 1..=PAGE_ITEMS, PAGE_ITEMS)?;
-    let position = paging::decode("versions", params)?;
-    let position = position.map(|[received, id]| Timestamp::from_microsecond(received.max(0)).map(|time| (time, id)));
-    let position = position.transpose().map_err(|_| paging::bad_cursor())?;
-    let Found { file, .. } = find::readable(&state.pool, access, name, params).await?;
-
-    let page = |sql: &mut Sql| {
-        if let Some((received, id)) = position {
-            sql.push(" AND (v.received, v.id) < (").push_bind(jiff_sqlx::Timestamp::from(received));
-            sql.push(", ").push_bind(id).push(")");
-        }
-        sql.push(format_args!(" ORDER BY v.received DESC, v.id DESC LIMIT {}", limit + 1));
-    };
-    let mut versions = files::versions_of(&state.pool, &file, page).await?;
-    let has_more = versions.len() > limit;
-    versions.truncate(limit);
-    let last = versions.last().filter(|_| has_more);
-    let next_cursor = last.map(|last| paging::encode("versions", [last.received.as_microsecond(), last.id.signed()]));
+    let before = paging::decode_time("versions", params)?;
+    let Found { file, .. } = find(access, name, params).await?;
+    let mut versions = access.versions(&file, before, limit + 1).await?;
+    let next_cursor =
+        paging::cut("versions", &mut versions, limit, |last| [last.received.as_microsecond(), last.id.signed()]);
     Ok(MemoryVersionsAnswer { file, versions, next_cursor, viewer: access.viewer_name() })
 }

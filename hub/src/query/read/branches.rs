@@ -7,14 +7,13 @@ use jiff::Timestamp;
 use relic_proto::Kind;
 use relic_proto::api::{Outline, Session};
 use relic_proto::outline::outline;
-use sqlx::PgPool;
 
-use super::tree::tree_rows;
 use crate::error::Result;
+use crate::store::read::SessionHandle;
 
 const MOST_SESSIONS: usize = 1000;
 
-/// Changes when a session gains or loses a row.
+/// This changes when a session gains or loses a row.
 type Version = (Timestamp, BTreeMap<Kind, u64>);
 type Known = HashMap<i64, (Version, Arc<Outline>)>;
 
@@ -22,20 +21,20 @@ type Known = HashMap<i64, (Version, Arc<Outline>)>;
 pub struct BranchCache(Mutex<Known>);
 
 impl BranchCache {
-    /// An outline without its turns, so that no text outlives being forgotten.
-    pub async fn of(&self, pool: &PgPool, key: i64, session: &Session) -> Result<Arc<Outline>> {
+    /// The outline has no turns, so that the cache holds no text that could outlive a `forget`.
+    pub async fn of(&self, handle: &SessionHandle, session: &Session) -> Result<Arc<Outline>> {
         let version = (session.ended, session.rows.clone());
-        if let Some((_, known)) = self.known().get(&key).filter(|(known, _)| *known == version) {
+        if let Some((_, known)) = self.known().get(&handle.key()).filter(|(known, _)| *known == version) {
             return Ok(known.clone());
         }
-        let rows = tree_rows(pool, key).await?;
+        let rows = handle.tree_rows().await?;
         let branches = tokio::task::spawn_blocking(move || outline(&rows).branches).await?;
         let found = Arc::new(Outline { turns: Vec::new(), branches });
         let mut known = self.known();
         if known.len() >= MOST_SESSIONS {
             known.clear();
         }
-        known.insert(key, (version, found.clone()));
+        known.insert(handle.key(), (version, found.clone()));
         Ok(found)
     }
 

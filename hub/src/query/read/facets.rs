@@ -7,12 +7,12 @@ use relic_index::{Count, Query};
 use relic_proto::api::{Facet, FacetValue, FacetsAnswer};
 
 use super::Params;
-use super::filters::{Filters, fits};
 use super::params::{FILTERS, accepted};
 use super::search::typed_filters;
 use crate::auth::access::Access;
 use crate::error::Result;
 use crate::query::Queries;
+use crate::store::read::{Filters, fits};
 
 pub const FACETS: [&str; 5] = ["project", "machine", "user", "harness", "kind"];
 
@@ -27,7 +27,7 @@ pub async fn facets(state: &Queries, access: &Access, params: &Params) -> Result
     let typed = typed_filters(state, access, text).await?;
     let params = typed.iter().fold(params.clone(), |params, (name, value)| params.with(name, value));
     let (query, chosen) = (Query::parse(text, &typed), Filters::from_params(&params)?);
-    let wide = Filters::from_params(&params.without(&FACETS))?.for_index(&state.pool, access).await?;
+    let wide = Filters::from_params(&params.without(&FACETS))?.for_index(access).await?;
 
     let mut groups = Vec::new();
     for any_term in [false, true] {

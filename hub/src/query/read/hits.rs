@@ -1,22 +1,19 @@
 //! Turns ranked rows into hits. The indexes only rank: every hit is read from Postgres, and checked for access again.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use relic_index::{Query, Snippet};
-use relic_proto::api::Hit;
+use relic_proto::api::{Hit, TailRow};
 use relic_proto::ids::RowId;
-use sqlx::{PgPool, Row as _};
+use sqlx::PgPool;
 
-use super::{Sql, rows};
 use crate::auth::access::Access;
 use crate::error::Result;
 use crate::follow::semantic::{self, Ranked};
-use crate::store::database::{Columns, halves};
-use crate::store::tally::TITLE_SQL;
 
 const SNIPPET_CHARS: usize = 240;
-/// No keyword tells which part of a chunk matters, so more of it is shown.
+/// A semantic hit has no keyword to centre on, so its snippet is longer.
 const CHUNK_SNIPPET_CHARS: usize = 480;
 const ELLIPSIS: char = '…';
 
@@ -24,37 +21,30 @@ pub async fn hits(pool: &PgPool, access: &Access, query: Query, ranked: Vec<Rank
     if ranked.is_empty() {
         return Ok(Vec::new());
     }
-    let (session_ids, keys) = halves(&ranked.iter().map(|found| found.id).collect::<Vec<_>>());
-    let mut sql = Sql::new(format!("SELECT r.*, s.name AS session, s.place_id, s.harness, {TITLE_SQL} AS title"));
-    sql.push(" FROM unnest(").push_bind(session_ids).push(", ").push_bind(keys).push(") hit (session_id, key)");
-    sql.push(" JOIN rows r USING (session_id, key) JOIN sessions s ON s.id = r.session_id WHERE r.hidden = 0");
-    let mut stored: HashMap<RowId, _> = HashMap::new();
-    for row in sql.build().fetch_all(pool).await? {
-        stored.insert(row.row_id()?, row);
-    }
+    let mut stored = access.titled_rows(&ids(&ranked)).await?;
     let by_meaning: Vec<RowId> = ranked.iter().filter(|found| found.chunk.is_some()).map(|found| found.id).collect();
     let spans = semantic::spans_of(pool, &by_meaning).await?;
 
     let mut hits = Vec::new();
     for found in ranked {
-        let Some(stored) = stored.get(&found.id) else { continue };
-        let Some(place) = access.readable_place(stored.try_get("place_id")?) else { continue };
-        let row = rows::decode(stored)?;
+        let Some((TailRow { row, harness, project, machine, user }, title)) = stored.remove(&found.id) else {
+            continue;
+        };
         let hit = Hit {
             head: row.head,
             snippet: row.text,
             highlights: Vec::new(),
             score: found.score,
             copies: found.copies,
-            title: stored.try_get("title")?,
-            harness: stored.named("harness")?,
-            project: place.project.clone(),
-            machine: place.machine.clone(),
-            user: place.user.clone(),
+            title,
+            harness,
+            project,
+            machine,
+            user,
         };
         hits.push((hit, found.chunk.and_then(|chunk| spans.get(&found.id)?.get(chunk as usize).cloned())));
     }
-    // A row may hold a megabyte to look through.
+    // Snippets are cut off the async threads, because a row may hold a megabyte.
     let cut_to_snippet = move |(hit, span): (Hit, Option<Range<usize>>)| {
         let of_chunk = span.and_then(|span| snippet_of_chunk(&query, &hit.snippet, span));
         let snippet = of_chunk.unwrap_or_else(|| query.snippet(&hit.snippet, SNIPPET_CHARS));
@@ -76,16 +66,14 @@ fn snippet_of_chunk(query: &Query, text: &str, span: Range<usize>) -> Option<Sni
     Some(snippet)
 }
 
-/// As in a keyword list by time, the scores are zero.
-pub async fn newest_first(pool: &PgPool, ranked: Vec<Ranked>) -> sqlx::Result<Vec<Ranked>> {
-    let (session_ids, keys) = halves(&ranked.iter().map(|found| found.id).collect::<Vec<_>>());
-    let positions: Vec<i64> = sqlx::query_scalar(
-        "SELECT position FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY hit (session_id, key, position)
-         JOIN rows USING (session_id, key) ORDER BY timestamp DESC, position",
-    )
-    .bind(session_ids)
-    .bind(keys)
-    .fetch_all(pool)
-    .await?;
-    Ok(positions.into_iter().map(|position| Ranked { score: 0.0, ..ranked[position as usize - 1] }).collect())
+/// Sets the scores to zero, as a keyword search by time does.
+pub async fn newest_first(access: &Access, mut ranked: Vec<Ranked>) -> sqlx::Result<Vec<Ranked>> {
+    let times = access.times(&ids(&ranked)).await?;
+    ranked.retain(|found| times.contains_key(&found.id));
+    ranked.sort_by_key(|found| Reverse(times[&found.id]));
+    Ok(ranked.into_iter().map(|found| Ranked { score: 0.0, ..found }).collect())
+}
+
+fn ids(ranked: &[Ranked]) -> Vec<RowId> {
+    ranked.iter().map(|found| found.id).collect()
 }

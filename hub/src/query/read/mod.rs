@@ -1,19 +1,19 @@
-//! The questions that the hub answers. HTTP is a thin skin on these functions.
+//! The questions that the hub answers. HTTP, MCP and the dashboard all call these functions.
 
 pub mod branches;
 pub mod facets;
-pub mod filters;
+mod filters;
 mod hits;
 pub mod paging;
 pub mod params;
-pub mod rows;
+mod rows;
 mod search;
 pub mod sessions;
 mod status;
 pub mod tail;
 pub mod tools;
 pub mod tree;
-pub mod usage;
+mod usage;
 pub mod window;
 
 pub use params::Params;
@@ -25,5 +25,3 @@ pub use tail::tail;
 pub use tools::tools;
 pub use tree::tree;
 pub use usage::{NOT_SHARED, usage};
-
-pub type Sql = sqlx::QueryBuilder<sqlx::Postgres>;

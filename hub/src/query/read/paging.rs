@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use jiff::Timestamp;
 
 use super::Params;
 use super::params::bad_value;
@@ -20,6 +21,19 @@ pub fn decode(list: &str, params: &Params) -> Result<Option<[i64; 2]>> {
         Some([first.parse().ok()?, second.parse().ok()?])
     };
     position().map(Some).ok_or_else(bad_cursor)
+}
+
+/// Reads a position that is a time in microseconds and a key.
+pub fn decode_time(list: &str, params: &Params) -> Result<Option<(Timestamp, i64)>> {
+    let Some([time, key]) = decode(list, params)? else { return Ok(None) };
+    Ok(Some((Timestamp::from_microsecond(time.max(0)).map_err(|_| bad_cursor())?, key)))
+}
+
+/// Cuts `items`, of which one more than `limit` were asked for, to a page, and gives the next page's cursor.
+pub fn cut<T>(list: &str, items: &mut Vec<T>, limit: usize, position: impl Fn(&T) -> [i64; 2]) -> Option<String> {
+    let has_more = items.len() > limit;
+    items.truncate(limit);
+    items.last().filter(|_| has_more).map(|last| encode(list, position(last)))
 }
 
 pub fn bad_cursor() -> crate::error::Error {

@@ -6,15 +6,15 @@ use relic_index::{Filter, Page, Query};
 use relic_proto::api::{Mode, SearchAnswer, Sort};
 use relic_proto::limits::PAGE_ITEMS;
 
-use super::filters::Filters;
 use super::params::{SearchParams, bad_value};
-use super::{Params, hits, paging, sessions};
+use super::{Params, hits, paging};
 use crate::auth::access::Access;
 use crate::error::{Error, Result};
 use crate::follow::semantic::{self, Ranked, Ranking, Urgency};
 use crate::query::Queries;
+use crate::store::read::Filters;
 
-/// Every page ranks all the hits before it again.
+/// Paging ends here, because each page ranks all the hits before it again.
 const DEEPEST_HIT: usize = 10_000;
 
 pub async fn search(state: &Queries, access: &Access, params: &Params) -> Result<SearchAnswer> {
@@ -29,10 +29,10 @@ pub async fn search(state: &Queries, access: &Access, params: &Params) -> Result
 
     let typed = typed_filters(state, access, text).await?;
     let params = typed.iter().fold(params.clone(), |params, (name, value)| params.with(name, value));
-    let filter = Filters::from_params(&params)?.for_index(&state.pool, access).await?;
+    let filter = Filters::from_params(&params)?.for_index(access).await?;
     let urgency = if asked.is_some() { Urgency::Asked } else { Urgency::Unasked };
     let search = Search { state, access, query: Query::parse(text, &typed), filter, page, urgency };
-    // Another mode would be another list, with other pages.
+    // Later pages keep the first one's mode, since another mode would order the hits differently.
     let found = search.run(earlier_mode.or(asked)).await?;
 
     let next = page.offset + page.limit;
@@ -102,7 +102,7 @@ impl Search<'_> {
         let list = match page.sort {
             Sort::Relevance => ranking.first(&state.keyword, end + 1).await?,
             Sort::Newest => {
-                hits::newest_first(&state.pool, ranking.first(&state.keyword, semantic::FIRST_ROUND).await?).await?
+                hits::newest_first(self.access, ranking.first(&state.keyword, semantic::FIRST_ROUND).await?).await?
             }
         };
         let more = list.len() > end;
@@ -111,7 +111,7 @@ impl Search<'_> {
     }
 }
 
-/// With a cursor, also the mode of the pages before.
+/// Gives the page that is asked for and, with a cursor, the mode that the earlier pages used.
 fn page(params: &Params) -> Result<(Page, Option<Mode>)> {
     let cursor = paging::decode("hits", params)?;
     let offset = cursor.map_or(0, |[offset, _]| offset);
@@ -141,8 +141,8 @@ pub async fn typed_filters(state: &Queries, access: &Access, text: &str) -> Resu
             continue;
         };
         let is_filter = match name.as_str() {
-            "project" | "machine" | "user" => !filters.places(access).is_empty(),
-            "session" => !sessions::candidates(&state.pool, access, &filters, &value).await?.is_empty(),
+            "project" | "machine" | "user" => filters.narrow(access).readable().next().is_some(),
+            "session" => !access.candidates(&value).await?.is_empty(),
             "branch" | "model" | "tool" => has_any_row(state, access, &filters).await?,
             _ => true,
         };
@@ -155,6 +155,6 @@ pub async fn typed_filters(state: &Queries, access: &Access, text: &str) -> Resu
 
 async fn has_any_row(state: &Queries, access: &Access, filters: &Filters) -> Result<bool> {
     let page = Page { offset: 0, limit: 1, sort: Sort::Newest, group_by_session: false };
-    let filter = filters.for_index(&state.pool, access).await?;
+    let filter = filters.for_index(access).await?;
     Ok(!state.keyword.search(Query::parse("", &[]), filter, page).await?.hits.is_empty())
 }

@@ -5,9 +5,8 @@ use std::collections::{HashMap, HashSet};
 use relic_proto::api::Row;
 use relic_proto::ids::RowId;
 use relic_proto::pairing;
-use sqlx::PgPool;
 
-use super::{Sql, rows};
+use crate::store::read::{SessionHandle, Side};
 
 const ROWS: usize = 150;
 const ROWS_BEFORE_TARGET: usize = 30;
@@ -16,7 +15,7 @@ const REACH: usize = 300;
 /// Texts are read up to one character more, so that a longer one can be told.
 pub const TEXT_CHARS: usize = 12_000;
 
-/// Its rows must be of the session that is read.
+/// Where a window lies. Its row must be of the session that is read.
 pub enum Position {
     Start,
     End,
@@ -39,36 +38,28 @@ pub struct Window {
     pub later: Option<RowId>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Side {
-    Before,
-    After,
-}
-
-/// The caller has checked that the viewer may read `session`.
-pub async fn window(pool: &PgPool, session: i64, position: Position) -> sqlx::Result<Window> {
-    let reader = Reader { pool, session };
+pub async fn window(session: &SessionHandle, position: Position) -> sqlx::Result<Window> {
     let target = if let Position::Around(row) = &position { Some(row.head.id) } else { None };
     let (has_earlier, rows, has_later) = match position {
-        Position::Start => reader.page(Side::After, None, ROWS).await.map(|(rows, more)| (false, rows, more))?,
-        Position::End => reader.page(Side::Before, None, ROWS).await.map(|(rows, more)| (more, rows, false))?,
+        Position::Start => page(session, Side::After, None, ROWS).await.map(|(rows, more)| (false, rows, more))?,
+        Position::End => page(session, Side::Before, None, ROWS).await.map(|(rows, more)| (more, rows, false))?,
         Position::After(row) => {
-            reader.page(Side::After, Some(&row), ROWS).await.map(|(rows, more)| (true, rows, more))?
+            page(session, Side::After, Some(&row), ROWS).await.map(|(rows, more)| (true, rows, more))?
         }
         Position::Before(row) => {
-            reader.page(Side::Before, Some(&row), ROWS).await.map(|(rows, more)| (more, rows, true))?
+            page(session, Side::Before, Some(&row), ROWS).await.map(|(rows, more)| (more, rows, true))?
         }
         Position::Around(row) => {
-            let (before, has_earlier) = reader.page(Side::Before, Some(&row), ROWS_BEFORE_TARGET).await?;
-            let (after, has_later) = reader.page(Side::After, Some(&row), ROWS - before.len() - 1).await?;
+            let (before, has_earlier) = page(session, Side::Before, Some(&row), ROWS_BEFORE_TARGET).await?;
+            let (after, has_later) = page(session, Side::After, Some(&row), ROWS - before.len() - 1).await?;
             (has_earlier, before.into_iter().chain([row]).chain(after).collect(), has_later)
         }
     };
     let (first, last) = (rows.first().filter(|_| has_earlier), rows.last().filter(|_| has_later));
     let call_ids: Vec<String> = rows.iter().filter_map(|row| row.head.call_id.clone()).collect();
-    let before = reader.tool_rows(Side::Before, first, REACH, &call_ids).await?;
+    let before = tool_rows(session, Side::Before, first, REACH, &call_ids).await?;
     // Further than a later window looks back, so that a result which that one leaves out shows in this one.
-    let after = reader.tool_rows(Side::After, last, REACH + ROWS, &call_ids).await?;
+    let after = tool_rows(session, Side::After, last, REACH + ROWS, &call_ids).await?;
     let (earlier, later) = (first.map(|row| row.head.id), last.map(|row| row.head.id));
 
     let own: HashSet<RowId> = rows.iter().map(|row| row.head.id).collect();
@@ -95,59 +86,25 @@ fn paired(rows: Vec<Row>) -> Vec<Entry> {
         .collect()
 }
 
-struct Reader<'a> {
-    pool: &'a PgPool,
-    session: i64,
+/// Gives `count` rows in file order, and whether more lie beyond.
+async fn page(session: &SessionHandle, side: Side, from: Option<&Row>, count: usize) -> sqlx::Result<(Vec<Row>, bool)> {
+    let mut rows = session.stretch(from, side, count + 1, None, TEXT_CHARS + 1).await?;
+    let has_more = rows.len() > count;
+    if has_more {
+        rows.remove(if side == Side::Before { 0 } else { count });
+    }
+    Ok((rows, has_more))
 }
 
-impl Reader<'_> {
-    /// In file order, and whether more lie beyond.
-    async fn page(&self, side: Side, from: Option<&Row>, count: usize) -> sqlx::Result<(Vec<Row>, bool)> {
-        let mut rows = self.fetch(self.nearest(side, from, count + 1, None)).await?;
-        let has_more = rows.len() > count;
-        if has_more {
-            rows.remove(if side == Side::Before { 0 } else { count });
-        }
-        Ok((rows, has_more))
+async fn tool_rows(
+    session: &SessionHandle,
+    side: Side,
+    edge: Option<&Row>,
+    reach: usize,
+    ids: &[String],
+) -> sqlx::Result<Vec<Row>> {
+    if edge.is_none() || ids.is_empty() {
+        return Ok(Vec::new());
     }
-
-    async fn tool_rows(&self, side: Side, edge: Option<&Row>, reach: usize, ids: &[String]) -> sqlx::Result<Vec<Row>> {
-        if edge.is_none() || ids.is_empty() {
-            return Ok(Vec::new());
-        }
-        self.fetch(self.nearest(side, edge, reach, Some(ids))).await
-    }
-
-    async fn fetch(&self, mut sql: Sql) -> sqlx::Result<Vec<Row>> {
-        let cut = |mut row: Row| {
-            if let Some((end, _)) = row.text.char_indices().nth(TEXT_CHARS + 1) {
-                row.text = row.text[..end].to_owned();
-            }
-            row
-        };
-        sql.build().fetch_all(self.pool).await?.iter().map(|row| rows::decode(row).map(cut)).collect()
-    }
-
-    fn nearest(&self, side: Side, from: Option<&Row>, count: usize, call_ids: Option<&[String]>) -> Sql {
-        let (comparison, order) = if side == Side::Before { ("<", "DESC") } else { (">", "ASC") };
-        let mut sql = Sql::new(format!(
-            "SELECT r.session_id, r.key, r.seq, r.kind, r.role, r.timestamp, r.truncated, r.preview, r.label, r.tool,
-                    r.call_id, r.is_error, r.model, r.uuid, r.parent_uuid, r.files, r.action, s.name AS session,
-                    substr(r.text, 1, {}) AS text, r.packed_rest
-             FROM (SELECT * FROM rows WHERE hidden = 0 AND session_id = ",
-            TEXT_CHARS + 1
-        ));
-        sql.push_bind(self.session);
-        if let Some(Row { head, .. }) = from {
-            sql.push(format_args!(" AND (seq, key) {comparison} (")).push_bind(head.seq.cast_signed());
-            sql.push(", ").push_bind(head.id.record.signed()).push(")");
-        }
-        sql.push(format_args!(" ORDER BY seq {order}, key {order} LIMIT {count}) r"));
-        sql.push(" JOIN sessions s ON s.id = r.session_id");
-        if let Some(call_ids) = call_ids {
-            sql.push(" WHERE r.call_id = ANY (").push_bind(call_ids.to_vec()).push(")");
-        }
-        sql.push(" ORDER BY r.seq, r.key");
-        sql
-    }
+    session.stretch(edge, side, reach, Some(ids), TEXT_CHARS + 1).await
 }

@@ -10,7 +10,7 @@ use relic_proto::label;
 use relic_proto::limits::PAGE_ITEMS;
 use relic_proto::names::{NamePattern, is_within};
 use relic_proto::tokens::estimate_tokens;
-use sqlx::{PgPool, Row};
+use sqlx::PgPool;
 
 use super::params::BlameParams;
 use super::paths::{Checkout, ends_with, is_absolute};
@@ -21,9 +21,8 @@ use crate::auth::access::Access;
 use crate::error::{Error, Result};
 use crate::query::Queries;
 use crate::query::read::Params;
-use crate::query::read::filters::Filters;
 use crate::store::catalog::Place;
-use crate::store::database::{Columns, halves};
+use crate::store::read::Filters;
 
 /// The latest edits that one search of the index gives.
 const EDITS: usize = 4000;
@@ -49,12 +48,16 @@ pub async fn blame(state: &Queries, access: &Access, params: &Params) -> Result<
     let limit = params.number("limit", 1..=PAGE_ITEMS, 10)?;
     let mut filters = Filters::from_params(params)?;
     let target = Target::new(access, params, std::mem::take(&mut filters.projects))?;
-    let (edits, mut more) = edits_by_name(state, &target, filters.for_index(&state.pool, access).await?).await?;
+    let (edits, mut more) = edits_by_name(state, &target, filters.for_index(access).await?).await?;
     let listed: HashSet<RowId> = edits.iter().copied().collect();
 
     let mut found = Vec::new();
     for edits in edits.chunks(EDITS_AT_ONCE) {
-        found.extend(edits_of_target(&state.pool, &target, edits).await?);
+        for (id, (timestamp, place, files)) in access.files(edits).await? {
+            if files.iter().any(|file| target.matches(place, file).is_some()) {
+                found.push((timestamp, id, place));
+            }
+        }
     }
     found.sort_by_key(|&(timestamp, id, _)| Reverse((timestamp, id)));
     let mut seen = HashSet::new();
@@ -162,33 +165,6 @@ async fn edits_by_name(state: &Queries, target: &Target<'_>, mut filter: Filter)
         found.hits.extend(search(&elsewhere, &phrase).await?.hits);
     }
     Ok((found.hits.into_iter().map(|hit| hit.id).collect(), found.more))
-}
-
-async fn edits_of_target<'a>(
-    pool: &PgPool,
-    target: &Target<'a>,
-    edits: &[RowId],
-) -> Result<Vec<(jiff::Timestamp, RowId, &'a Place)>> {
-    let (session_ids, keys) = halves(edits);
-    let rows = sqlx::query(
-        "SELECT r.*, (SELECT place_id FROM sessions WHERE id = r.session_id) AS place_id
-         FROM unnest($1::bigint[], $2::bigint[]) named (session_id, key), LATERAL (
-             SELECT session_id, key, timestamp, files FROM rows
-             WHERE session_id = named.session_id AND key = named.key AND hidden = 0 LIMIT 1) r",
-    )
-    .bind(session_ids)
-    .bind(keys)
-    .fetch_all(pool)
-    .await?;
-    let mut found = Vec::new();
-    for row in rows {
-        let place = row.try_get::<Option<i32>, _>("place_id")?.and_then(|id| target.access.readable_place(id));
-        let files: Vec<String> = row.try_get::<Option<_>, _>("files")?.unwrap_or_default();
-        if let Some(place) = place.filter(|place| files.iter().any(|file| target.matches(place, file).is_some())) {
-            found.push((row.time("timestamp")?, row.row_id()?, place));
-        }
-    }
-    Ok(found)
 }
 
 /// The edits of one file since one prompt.

@@ -21,7 +21,7 @@ use crate::error::{Error, Result};
 use crate::follow::keyword::COMMAND_OUTPUT;
 use crate::query::Queries;
 use crate::query::read::Params;
-use crate::query::read::filters::Filters;
+use crate::store::read::Filters;
 
 /// From each of the index's four lists, at the least.
 const CANDIDATES: usize = 40;
@@ -37,7 +37,7 @@ pub async fn fix(state: &Queries, access: &Access, params: &Params) -> Result<Fi
     let sought = params.one("error")?.and_then(Sought::new).map(Arc::new).ok_or_else(|| {
         Error::bad_request("`error` has no words: give an error's text, as in /fix?error=connection+refused")
     })?;
-    let mut filter = Filters::from_params(params)?.for_index(&state.pool, access).await?;
+    let mut filter = Filters::from_params(params)?.for_index(access).await?;
     // A result has no model, so this is asked of its call.
     let models = std::mem::take(&mut filter.models);
     let alike = alike_results(state, &sought, filter, CANDIDATES.max(2 * limit)).await?;

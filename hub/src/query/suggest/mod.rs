@@ -12,10 +12,10 @@ use self::traps::Traps;
 use crate::auth::access::Access;
 use crate::error::{Error, Result};
 use crate::query::Queries;
-use crate::query::read::filters::Filters;
+use crate::query::read::Params;
 use crate::query::read::params::accepted;
-use crate::query::read::{Params, Sql};
 use crate::query::recall::relatives::Readable;
+use crate::store::read::Filters;
 
 const MOST_SESSIONS: usize = 5000;
 
@@ -39,20 +39,16 @@ pub async fn suggest(state: &Queries, access: &Access, params: &Params) -> Resul
         return Err(Error::bad_request("`project` is missing: suggestions are for one project"));
     }
 
-    let mut sql = Sql::new("SELECT s.id FROM sessions s WHERE s.ended IS NOT NULL");
-    filters.push_session_conditions(&mut sql, filters.places(access), None);
-    sql.push(format_args!(" ORDER BY s.ended DESC, s.id LIMIT {most_sessions}"));
-    let sessions: Vec<i64> = sql.build_query_scalar().fetch_all(&state.pool).await?;
+    let sessions = filters.select(access).await?.sessions(true, None, most_sessions).await?;
+    let sessions_read = sessions.len() as u32;
     let mut traps = Traps::default();
-    for &session in &sessions {
-        if let Some(readable) = Readable::get(state, access, session).await? {
-            traps.read(&state.pool, &readable).await?;
-        }
+    for (handle, session) in sessions {
+        traps.read(&state.pool, &Readable { handle, session }).await?;
     }
 
     let stable_by = Timestamp::now() - SignedDuration::from_hours(24 * stable_days as i64);
-    let (mut traps, mut notes) = (traps.drafts(), notes::stable(&state.pool, access, params, stable_by).await?);
+    let (mut traps, mut notes) = (traps.drafts(), notes::stable(access, params, stable_by).await?);
     traps.truncate(limit);
     notes.truncate(limit);
-    Ok(SuggestAnswer { traps, notes, sessions_read: sessions.len() as u32, viewer: access.viewer_name() })
+    Ok(SuggestAnswer { traps, notes, sessions_read, viewer: access.viewer_name() })
 }

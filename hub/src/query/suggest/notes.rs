@@ -3,49 +3,33 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
-use relic_proto::api::{MemoryFile, StableNote};
+use relic_proto::api::{Excerpt, MemoryFile, StableNote};
 use relic_proto::memory::MemoryScope;
-use sqlx::{PgPool, Row};
 
 use crate::auth::access::Access;
 use crate::error::Result;
-use crate::query::memory::files::Shelf;
+use crate::query::memory::shelf;
 use crate::query::read::Params;
-use crate::store::database::Columns;
 
 /// Characters in a shingle. Shingles need no word breaks, so they serve Thai and Chinese too.
 const SHINGLE: usize = 6;
 /// A note is there already when the instruction files hold this share of its shingles.
 const HELD: f64 = 0.7;
 
-pub async fn stable(pool: &PgPool, access: &Access, params: &Params, stable_by: Timestamp) -> Result<Vec<StableNote>> {
-    let files = Shelf::of(access, params)?.files(pool, &[]).await?;
+pub async fn stable(access: &Access, params: &Params, stable_by: Timestamp) -> Result<Vec<StableNote>> {
+    let files = shelf(access, params)?.files(&[]).await?;
     let by_current_copy: HashMap<i64, &MemoryFile> =
         files.iter().filter_map(|file| Some((file.current.as_ref()?.copy.signed(), file))).collect();
-    // A section keeps its time for as long as its text stays the same.
-    let sections = sqlx::query(
-        "SELECT session_id, key, timestamp, text FROM rows WHERE session_id = ANY ($1) AND hidden = 0
-         ORDER BY timestamp, session_id, seq",
-    )
-    .bind(by_current_copy.keys().copied().collect::<Vec<_>>())
-    .fetch_all(pool)
-    .await?;
+    let sections = access.sections(by_current_copy.keys().copied().collect()).await?;
 
     let (mut known, mut notes) = (HashSet::new(), Vec::new());
-    for section in &sections {
-        let (file, text) = (by_current_copy[&section.try_get("session_id")?], section.try_get("text")?);
-        let unchanged_since = section.time("timestamp")?;
+    for Excerpt { row, timestamp: unchanged_since, text } in sections {
+        let file = by_current_copy[&row.session.signed()];
         if file.scope != MemoryScope::Auto {
-            known.extend(shingles(text));
+            known.extend(shingles(&text));
         } else if unchanged_since <= stable_by {
-            let (row, path) = (section.row_id()?, file.path.clone());
-            notes.push(StableNote {
-                file: file.id,
-                path,
-                row,
-                text: without_front_matter(text).to_owned(),
-                unchanged_since,
-            });
+            let text = without_front_matter(&text).to_owned();
+            notes.push(StableNote { file: file.id, path: file.path.clone(), row, text, unchanged_since });
         }
     }
     notes.retain(|note| {

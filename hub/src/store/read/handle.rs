@@ -3,7 +3,7 @@
 use sqlx::Row;
 use sqlx::postgres::PgRow;
 
-use super::{ROWS, Sql, Visible};
+use super::{ROWS, Sql, Visible, push_keyset};
 use crate::store::catalog::Place;
 
 /// Other requests wait for the embedded database's one connection, so a long session is read in pages.
@@ -55,8 +55,9 @@ impl SessionHandle {
             let mut sql = Sql::new("SELECT session_id, key, seq, ");
             push_columns(&mut sql);
             sql.push(format_args!(" FROM {ROWS} r WHERE ({condition}) AND session_id = ")).push_bind(self.key);
-            sql.push(" AND seq >= ").push_bind(seq).push(" AND (seq, key) > (").push_bind(seq).push(", ");
-            sql.push_bind(key).push(format_args!(") ORDER BY seq, key LIMIT {PAGE_ROWS}"));
+            sql.push(" AND seq >= ").push_bind(seq);
+            push_keyset(&mut sql, "(seq, key) >", seq, key);
+            sql.push(format_args!(" ORDER BY seq, key LIMIT {PAGE_ROWS}"));
             let page = sql.build().fetch_all(self.visible.pool()).await?;
             page.iter().try_for_each(&mut visit)?;
             let Some(last) = page.get(PAGE_ROWS - 1) else { return Ok(()) };

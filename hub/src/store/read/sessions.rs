@@ -7,6 +7,7 @@ use sqlx::{PgExecutor, Row};
 
 use super::visible::SESSION_COLUMNS;
 use super::{ROWS, SessionHandle, Sql, Visible};
+use crate::error::{Error, Result};
 use crate::store::catalog::Place;
 use crate::store::database::Columns;
 use crate::store::tally::TITLE_SQL;
@@ -18,6 +19,39 @@ impl Visible {
         Ok(self.fetch_sessions(sql).await?.pop())
     }
 
+    /// The key of the one session whose id is, or begins with, `prefix`.
+    pub async fn find_session(&self, prefix: &str) -> Result<Option<i64>> {
+        let found = self.candidates(prefix).await?;
+        if found.len() > 1 {
+            let list = found.into_iter().map(|(_, description)| description).collect::<Vec<_>>().join(", ");
+            let message = format!("`{prefix}` fits several sessions; give more of the id, or the user: {list}");
+            return Err(Error::ambiguous(message));
+        }
+        Ok(found.first().map(|&(key, _)| key))
+    }
+
+    /// The key and a description of each session that `prefix` fits best. A whole id fits better than a prefix,
+    /// and a main session better than a subagent.
+    pub async fn candidates(&self, prefix: &str) -> sqlx::Result<Vec<(i64, String)>> {
+        if prefix.contains('\0') {
+            return Ok(Vec::new());
+        }
+        let mut sql = Sql::new(format!("SELECT {SESSION_COLUMNS}, CASE WHEN s.name = "));
+        sql.push_bind(prefix).push(" THEN 0 WHEN s.parent IS NULL THEN 1 ELSE 2 END AS rank FROM sessions s");
+        sql.push(" WHERE s.ended IS NOT NULL AND s.name >= ").push_bind(prefix);
+        sql.push(" AND s.name < ").push_bind(format!("{prefix}{}", char::MAX));
+        self.push_condition(&mut sql);
+        sql.push(" ORDER BY rank, s.name LIMIT 20");
+        let ranked = self.fetch(sql, |row, place| {
+            let (name, harness): (&str, &str) = (row.try_get("session")?, row.try_get("harness")?);
+            let description = format!("{name} (user {}, harness {harness})", place.user);
+            Ok((row.try_get::<i32, _>("rank")?, (row.try_get("session_key")?, description)))
+        });
+        let ranked = ranked.await?;
+        let best = ranked.first().map(|&(rank, _)| rank);
+        Ok(ranked.into_iter().filter(|&(rank, _)| Some(rank) == best).map(|(_, candidate)| candidate).collect())
+    }
+
     /// Runs a query that began as [`select`]. The sessions' `usage` is left empty, since the store has no prices.
     pub(super) async fn fetch_sessions(&self, sql: Sql) -> sqlx::Result<Vec<(SessionHandle, Session)>> {
         self.fetch(sql, |row, place| Ok((SessionHandle::new(self, row, place)?, decode(row, place)?))).await
@@ -25,6 +59,17 @@ impl Visible {
 }
 
 impl SessionHandle {
+    /// The visible subagents at any depth, in the order in which they started.
+    pub async fn subagents(&self) -> sqlx::Result<Vec<(Self, Session)>> {
+        let descendants = self.descendants().await?;
+        if descendants.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut sql = select();
+        sql.push(" AND s.id = ANY (").push_bind(descendants).push(") ORDER BY s.started, s.name");
+        self.visible().fetch_sessions(sql).await
+    }
+
     /// The visible subagents, at any depth, that tried an edit.
     pub async fn editing_subagents(&self) -> sqlx::Result<Vec<Self>> {
         let visible = self.visible();

@@ -84,7 +84,7 @@ impl Visible {
 
     /// Judges a session that was fetched by its key with [`SESSION_COLUMNS`], and gives its place if it is visible.
     /// That spares Postgres a plan over thousands of places.
-    pub(super) fn admit(&self, row: &PgRow) -> sqlx::Result<Option<&Place>> {
+    fn admit(&self, row: &PgRow) -> sqlx::Result<Option<&Place>> {
         let harness = row.named("harness")?;
         Ok(self.readable_place(row.try_get("place_id")?).filter(|_| self.has_harness(&harness)))
     }

@@ -29,8 +29,8 @@ pub async fn search(State(queries): Part<Queries>, access: Access, params: Param
 #[utoipa::path(get, path = "/rows/{id}",
     params(("id" = String, Path, description = "A row's id, or at least its first 8 digits."), RowParams),
     responses((status = OK, body = RowAnswer), (status = "4XX", body = ErrorBody)))]
-pub async fn row(State(queries): Part<Queries>, access: Access, Id(id): Id, params: Params) -> Result<Json<RowAnswer>> {
-    read::row(&queries, &access, &id, &params).await.map(Json)
+pub async fn row(access: Access, Id(id): Id, params: Params) -> Result<Json<RowAnswer>> {
+    read::row(&access, &id, &params).await.map(Json)
 }
 
 /// Lists sessions, the most recently active first.

@@ -1,16 +1,18 @@
 //! Forgetting the copies of memory files, with every version.
 
+use std::sync::Arc;
+
 use relic_proto::api::ForgottenMemory;
 use relic_proto::ids::Key;
 use sqlx::{PgConnection, PgPool, Row};
 
 use super::plan::Plan;
 use crate::error::Result;
-use crate::query::memory::files::Shelf;
-use crate::query::memory::find::{self, Preference};
-use crate::store::catalog::{Catalog, Place};
+use crate::store::catalog::Catalog;
 use crate::store::changes::Changes;
 use crate::store::database::Columns;
+use crate::store::read::Visible;
+use crate::store::read::memory::{Preference, Shelf};
 
 /// Where forgotten text is kept from coming back.
 #[derive(Clone, Copy)]
@@ -40,9 +42,10 @@ pub async fn is_forgotten(
 
 /// Every copy of the one file that `name` fits in the owner's places. A file that changed its project, scope or
 /// harness left its earlier versions in a deleted copy at the same spot on the disk, which goes too.
-pub async fn copies_of<'a>(pool: &PgPool, own: impl Iterator<Item = &'a Place>, name: &str) -> Result<Vec<i64>> {
-    let shelf = Shelf::new(own);
-    let found = find::on(pool, &shelf, name, &Preference::default()).await?;
+pub async fn copies_of(pool: &PgPool, catalog: &Arc<Catalog>, user_id: i32, name: &str) -> Result<Vec<i64>> {
+    #[expect(clippy::disallowed_methods, reason = "the owner is authenticated, and needs no `read` scope to forget")]
+    let visible = Visible::to(Some(user_id), catalog.clone(), pool.clone()).only_places(|it| it.user_id == user_id);
+    let found = Shelf { visible, scopes: Vec::new() }.find(name, &Preference::default()).await?;
     let mut copies: Vec<i64> = found.file.copies.iter().map(|copy| copy.id.signed()).collect();
     let former: Vec<i64> = sqlx::query_scalar(
         "WITH located AS (

@@ -1,6 +1,7 @@
 //! Resolves a request to the owner's existing sessions and rows. It never guesses.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -14,9 +15,9 @@ use sqlx::{PgExecutor, PgPool};
 use super::memory;
 use crate::auth::sharing::list;
 use crate::error::{Error, Result};
-use crate::query::read::sessions::with_subagents;
 use crate::store::catalog::{Catalog, Place};
 use crate::store::database::row_id;
+use crate::store::read::with_subagents;
 
 #[derive(Clone, Copy)]
 pub enum Target<'a> {
@@ -90,7 +91,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub async fn of(pool: &PgPool, catalog: &Catalog, user_id: i32, target: Target<'_>) -> Result<Self> {
+    pub async fn of(pool: &PgPool, catalog: &Arc<Catalog>, user_id: i32, target: Target<'_>) -> Result<Self> {
         let mut plan = Self { user_id, by: target.name(), ..Self::default() };
         let own = || catalog.places.values().filter(|place| place.user_id == user_id);
         let mut named = match target {
@@ -105,7 +106,7 @@ impl Plan {
                 plan.rows = with_history_twins(pool, row).await?;
                 return Ok(plan);
             }
-            Target::Memory(name) => memory::copies_of(pool, own(), name).await?,
+            Target::Memory(name) => memory::copies_of(pool, catalog, user_id, name).await?,
             Target::Session(id) => vec![find_session(pool, user_id, id).await?],
             Target::Project { name, all } => {
                 plan.places = project_places(own(), name, all)?;

@@ -9,7 +9,6 @@ use tokio_util::sync::CancellationToken;
 use super::plan::{Plan, Target};
 use super::{erase, preview};
 use crate::error::Result;
-use crate::store::catalog::Catalog;
 use crate::write::Writer;
 use crate::write::periodic::Job;
 
@@ -23,7 +22,7 @@ async fn expire(writer: &Writer, retention: Duration) -> Result<()> {
     let cutoff = Timestamp::now().checked_sub(retention).unwrap_or_default().max(Timestamp::UNIX_EPOCH);
     let users: Vec<i32> = sqlx::query_scalar("SELECT id FROM users ORDER BY id").fetch_all(&writer.store.pool).await?;
     for user_id in users {
-        let plan = Plan::of(&writer.store.pool, &Catalog::default(), user_id, Target::Before(cutoff)).await?;
+        let plan = Plan::of(&writer.store.pool, &Default::default(), user_id, Target::Before(cutoff)).await?;
         if !plan.sessions.is_empty() {
             let rows = preview::counts(&writer.store.pool, &plan).await?.rows;
             tracing::info!(user_id, sessions = plan.sessions.len(), rows, "deleting sessions past their retention");

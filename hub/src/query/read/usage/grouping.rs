@@ -1,4 +1,4 @@
-//! Adds sessions' quarters up by group and model. Groups are numbers until the end, which keeps the adding quick.
+//! Sums sessions' quarters of an hour by group and model. Groups are numbered while summing, which is faster than names.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use relic_proto::api::UsageBy;
 use rustc_hash::FxHashMap;
 
 use crate::follow::totals::{Model, Spending, Sums};
-use crate::query::read::filters::Filters;
+use crate::store::read::Filters;
 
 const SECONDS_A_DAY: i64 = 86_400;
 
@@ -24,14 +24,14 @@ pub struct Grouping<'a> {
 pub type Group = (String, Vec<(Model, Sums)>);
 
 impl<'a> Grouping<'a> {
-    /// In no order. No quarter may be cut by the period.
+    /// The groups come in no order. Each quarter must lie wholly inside or outside the period.
     pub fn groups(&self, sessions: impl Iterator<Item = &'a Spending>) -> Vec<Group> {
         let zone = self.filters.zone.clone().unwrap_or(TimeZone::UTC);
         let models = &self.filters.models;
         let mut by_number: FxHashMap<(i64, Model), Sums> = FxHashMap::default();
         let mut by_name: FxHashMap<&str, Vec<(Model, Sums)>> = FxHashMap::default();
         for spending in sessions {
-            // A session that was read anew may have moved.
+            // A session that was just read from the database may have moved to another place.
             let Some(label) = self.labels.get(&spending.place) else { continue };
             let quarters = spending.quarters.iter().filter(|quarter| {
                 self.period.contains(&quarter.first)
@@ -66,7 +66,7 @@ impl<'a> Grouping<'a> {
     }
 }
 
-/// Counted from 1970.
+/// Counts days from 1970.
 fn day_number(time: Timestamp, zone: &TimeZone) -> i64 {
     (time.as_second() + i64::from(zone.to_offset(time).seconds())).div_euclid(SECONDS_A_DAY)
 }

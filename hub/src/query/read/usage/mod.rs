@@ -3,42 +3,55 @@
 mod grouping;
 mod pricing;
 
-use std::collections::HashMap;
-
-use relic_proto::api::{Usage, UsageAnswer, UsageBy, UsageGroup};
+use relic_proto::api::{Session, UsageAnswer, UsageBy, UsageGroup};
 use relic_proto::prices::PRICES_AS_OF;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::grouping::Grouping;
 use self::pricing::Pricing;
-use super::filters::Filters;
+use super::Params;
 use super::params::UsageParams;
-use super::{Params, Sql};
+use super::sessions::Readable;
 use crate::auth::access::Access;
 use crate::error::Result;
 use crate::follow::totals::{Model, Spending, Sums};
 use crate::query::Queries;
+use crate::store::read::{Filters, SessionHandle, Visible, fits};
 
 /// Stands for the projects, machines and sessions of places that are shared as `stats`.
 pub const NOT_SHARED: &str = "(not shared)";
 
-pub async fn of_sessions(state: &Queries, sessions: &[i64]) -> sqlx::Result<HashMap<i64, Usage>> {
-    let spent = Spending::during(&state.pool, sessions, &Spending::ALL_TIME).await?;
+/// The only parameters with which places shared as `stats` still count. Any other leaves those places out, since
+/// their totals could confirm a guess at what they keep to themselves, such as a project's or a branch's name.
+const MAY_SEE_STATS: [&str; 7] = ["by", "user", "harness", "model", "since", "until", "tz"];
+
+fn may_see_stats(params: &Params) -> bool {
+    params.pairs().all(|(name, _)| MAY_SEE_STATS.contains(&name))
+}
+
+/// Gives sessions their priced usage.
+pub async fn add_to(state: &Queries, found: Vec<(SessionHandle, Session)>) -> sqlx::Result<Vec<Readable>> {
+    let keys: Vec<i64> = found.iter().map(|(handle, _)| handle.key()).collect();
+    let spent: FxHashMap<_, _> = Spending::during(&state.pool, &keys, &Spending::ALL_TIME).await?.into_iter().collect();
     let mut pricing = Pricing::new(&state.prices);
-    let mut by_session = HashMap::new();
-    for (id, spending) in &spent {
-        let mut parts: Vec<_> = spending.quarters.iter().map(|quarter| (quarter.model, quarter.sums)).collect();
-        by_session.insert(*id, pricing.usage(&mut parts));
-    }
-    Ok(by_session)
+    let priced = |(handle, mut session): (SessionHandle, Session)| {
+        if let Some(spending) = spent.get(&handle.key()) {
+            let mut parts: Vec<_> = spending.quarters.iter().map(|quarter| (quarter.model, quarter.sums)).collect();
+            session.usage = pricing.usage(&mut parts);
+        }
+        Readable { handle, session }
+    };
+    Ok(found.into_iter().map(priced).collect())
 }
 
 pub async fn usage(state: &Queries, access: &Access, params: &Params) -> Result<UsageAnswer> {
     params.check(UsageParams::ACCEPTED)?;
     let by: UsageBy = params.parsed("by")?.unwrap_or_default();
     let filters = Filters::from_params(params)?;
-    let labels = labels(by, &filters, access);
-    let chosen = chosen_sessions(state, access, &filters, labels.keys().copied().collect()).await?;
+    let selection = filters.select(access).await?;
+    let counted = access.only_counted().filter(|(_, user)| fits(&filters.users, user));
+    let labels = labels(by, &selection.visible, may_see_stats(params).then_some(counted).into_iter().flatten());
+    let chosen = selection.keys(true).await?.map(FxHashSet::from_iter);
     let all_time = Spending::ALL_TIME;
     let period = filters.since.unwrap_or(all_time.start)..filters.until.unwrap_or(all_time.end);
 
@@ -46,7 +59,7 @@ pub async fn usage(state: &Queries, access: &Access, params: &Params) -> Result<
     let passing = all.iter().filter(|&(id, spending)| {
         spending.last >= period.start
             && labels.contains_key(&spending.place)
-            && (filters.harnesses.is_empty() || filters.harnesses.contains(&spending.harness))
+            && selection.visible.has_harness(&spending.harness)
             && chosen.as_ref().is_none_or(|chosen| chosen.contains(id))
     });
     let (cut, whole): (Vec<_>, Vec<_>) = passing.partition(|(_, spending)| spending.is_cut_by(&period));
@@ -74,8 +87,12 @@ pub async fn usage(state: &Queries, access: &Access, params: &Params) -> Result<
 }
 
 /// The places that count, each with the name of its group if the place decides that.
-fn labels<'a>(by: UsageBy, filters: &Filters, access: &'a Access) -> FxHashMap<i32, Option<&'a str>> {
-    let readable = filters.places(access).into_iter().filter_map(|id| access.readable_place(id)).map(|place| {
+fn labels<'a>(
+    by: UsageBy,
+    visible: &'a Visible,
+    counted: impl Iterator<Item = (i32, &'a str)>,
+) -> FxHashMap<i32, Option<&'a str>> {
+    let readable = visible.readable().map(|place| {
         let label = match by {
             UsageBy::Project => Some(&place.project),
             UsageBy::Machine => Some(&place.machine),
@@ -84,28 +101,19 @@ fn labels<'a>(by: UsageBy, filters: &Filters, access: &'a Access) -> FxHashMap<i
         };
         (place.id, label.map(String::as_str))
     });
-    let counted = filters.counted_places(access).into_iter();
     readable.chain(counted.map(|(id, user)| (id, Some(if by == UsageBy::User { user } else { NOT_SHARED })))).collect()
 }
 
-/// The sessions that pass the filters which only the database can judge. Unset without any.
-async fn chosen_sessions(
-    state: &Queries,
-    access: &Access,
-    filters: &Filters,
-    places: Vec<i32>,
-) -> Result<Option<FxHashSet<i64>>> {
-    let named = filters.named_sessions(&state.pool, access).await?;
-    if filters.branches.is_empty() && !filters.has_row_conditions() {
-        return Ok(named.map(FxHashSet::from_iter));
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::query::read::params::FILTERS;
+
+    #[test]
+    fn only_listed_filters_may_see_a_stats_project() {
+        let names = FILTERS.iter().map(|&(name, _)| name).chain(["a_new_filter"]);
+        let seeing: Vec<&str> =
+            names.filter(|name| may_see_stats(&Params::of(&[("by", "user"), (name, "x")]))).collect();
+        assert_eq!(seeing, ["harness", "user", "model", "since", "until", "tz"]);
     }
-    let mut sql = Sql::new("SELECT s.id FROM sessions s WHERE true");
-    filters.push_session_conditions(&mut sql, places, named);
-    if filters.has_row_conditions() {
-        sql.push(" AND EXISTS (SELECT FROM rows r WHERE r.session_id = s.id");
-        filters.push_row_conditions(&mut sql);
-        // OFFSET keeps this a look-up for each session, which stops at the first row that fits.
-        sql.push(" OFFSET 0)");
-    }
-    Ok(Some(sql.build_query_scalar::<i64>().fetch_all(&state.pool).await?.into_iter().collect()))
 }

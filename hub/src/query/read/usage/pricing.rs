@@ -40,7 +40,7 @@ impl<'a> Pricing<'a> {
             cache_write,
             replies: all.replies,
             cache_hit_rate: (prompt_tokens > 0).then(|| cache_read as f64 / prompt_tokens as f64),
-            // Whole billionths, which print without noise.
+            // Rounding to billionths keeps floating-point noise out of the printed cost.
             cost_usd: (cost * 1e9).round() / 1e9,
             unpriced_models,
         }

@@ -23,7 +23,7 @@ enum View {
 
 pub async fn content(viewer: Viewer, Id(id): Id, params: Params) -> Result<Page> {
     let MemoryFileAnswer { file, mut version, .. } =
-        memory::file(&viewer.queries, &viewer.access, &id, &params.without(&["view", "cursor"])).await?;
+        memory::file(&viewer.access, &id, &params.without(&["view", "cursor"])).await?;
     let view = if params.one("view")? == Some("source") || !is_markdown(&file) { View::Source } else { View::Rendered };
     let history = versions(&viewer, &file, &params).await?;
     let text = version.content.take().unwrap_or_default();
@@ -53,7 +53,7 @@ pub async fn content(viewer: Viewer, Id(id): Id, params: Params) -> Result<Page>
 
 pub async fn difference(viewer: Viewer, Id(id): Id, params: Params) -> Result<Page> {
     let MemoryDiffAnswer { file, from, to, diff: hunks, .. } =
-        memory::diff(&viewer.queries, &viewer.access, &id, &params.without(&["cursor"])).await?;
+        memory::diff(&viewer.access, &id, &params.without(&["cursor"])).await?;
     let history = versions(&viewer, &file, &params).await?;
     let card = html! {
         section.card.comparison aria-label="Differences" {
@@ -74,7 +74,7 @@ pub async fn difference(viewer: Viewer, Id(id): Id, params: Params) -> Result<Pa
 async fn versions(viewer: &Viewer, file: &MemoryFile, params: &Params) -> Result<MemoryVersionsAnswer> {
     let page = Params::of(&[("limit", VERSIONS_A_PAGE), ("cursor", params.one("cursor")?.unwrap_or_default())]);
     // A copy's id is found by index, and a file's is not.
-    memory::versions(&viewer.queries, &viewer.access, &file.copies[0].id.to_string(), &page).await
+    memory::versions(&viewer.access, &file.copies[0].id.to_string(), &page).await
 }
 
 fn is_markdown(file: &MemoryFile) -> bool {

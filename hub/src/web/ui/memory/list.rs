@@ -10,7 +10,7 @@ use crate::query::read::Params;
 use crate::web::ui::{Page, Section, Viewer, parts, urls};
 
 pub async fn page(viewer: Viewer, params: Params) -> Result<Page> {
-    let answer = memory::list(&viewer.queries, &viewer.access, &viewer.zoned(params.clone())).await?;
+    let answer = memory::list(&viewer.access, &viewer.zoned(params.clone())).await?;
     let first_page = params.without(&["cursor"]);
     let by_project = answer.files.chunk_by(|left, right| (&left.user, &left.project) == (&right.user, &right.project));
     let main = html! {

@@ -51,7 +51,7 @@ async fn origin(view: &View) -> Result<Markup> {
     let View { viewer, session, .. } = view;
     let Some(name) = session.parent.as_ref().or(session.forked_from.as_ref()) else { return Ok(html! {}) };
     let key = Key::of_session(&session.user, session.harness, name).signed();
-    let Some(Readable { session: source, .. }) = Readable::get(&viewer.queries, &viewer.access, key).await? else {
+    let Some(Readable { handle, session: source }) = Readable::get(&viewer.queries, &viewer.access, key).await? else {
         return Ok(html! { @if session.parent.is_some() { p.origin { "Subagent" } } });
     };
     if session.parent.is_none() {
@@ -59,7 +59,7 @@ async fn origin(view: &View) -> Result<Markup> {
             html! { p.origin { "Forked from " a href=(urls::session(&source)) { (parts::session_title(&source)) } } },
         );
     }
-    let family = tree::subagents(&viewer.queries, &viewer.access, key).await?;
+    let family = tree::subagents(&viewer.queries, &handle).await?;
     let call = family.into_iter().find(|subagent| subagent.session.id == session.id).and_then(|subagent| subagent.call);
     let url =
         call.filter(|call| call.session == source.id).map_or(urls::session(&source), |call| row_url(&source, call.id));

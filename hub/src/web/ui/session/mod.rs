@@ -16,7 +16,7 @@ use super::{Page, Section, Viewer, parts, urls};
 use crate::error::{Error, Result};
 use crate::query::read::params::accepted;
 use crate::query::read::window::{Position, window};
-use crate::query::read::{Params, rows, tree};
+use crate::query::read::{Params, tree};
 use crate::query::recall::recap::{self as recaps, Readable, Size};
 use crate::web::http::Id;
 
@@ -49,9 +49,9 @@ pub async fn page(viewer: Viewer, Id(id): Id, params: Params) -> Result<Page> {
     params.check(PageParams::ACCEPTED)?;
     let (state, access) = (&viewer.queries, &viewer.access);
     let readable = Readable::named(state, access, &id, &params).await?;
-    let (key, session) = (readable.handle.key(), readable.session.clone());
+    let (handle, session) = (readable.handle.clone(), readable.session.clone());
 
-    let position = position(&viewer, key, &params).await?;
+    let position = position(&viewer, handle.key(), &params).await?;
     let target = if let Position::Around(row) = &position { Some(row.head.id) } else { None };
     let lacks_target = target.is_none() && params.one("row")?.is_some();
     let is_paging = matches!(position, Position::Before(_) | Position::After(_));
@@ -59,9 +59,9 @@ pub async fn page(viewer: Viewer, Id(id): Id, params: Params) -> Result<Page> {
         true => None,
         false => Some(recaps::of(&state.pool, access, readable, Size::USUAL).await?),
     };
-    let window = window(&state.pool, key, position).await?;
-    let outline = state.branches.of(&state.pool, key, &session).await?;
-    let subagents = tree::subagents(state, access, key).await?;
+    let window = window(&handle, position).await?;
+    let outline = state.branches.of(&handle, &session).await?;
+    let subagents = tree::subagents(state, &handle).await?;
     let view = View { viewer, session, target, outline, subagents };
 
     let header = header::render(&view, recap.as_ref()).await?;
@@ -107,8 +107,8 @@ async fn position(viewer: &Viewer, session: i64, params: &Params) -> Result<Posi
 }
 
 async fn row_of(viewer: &Viewer, session: i64, id: &str) -> Result<Option<Row>> {
-    match rows::find(&viewer.queries.pool, &viewer.access, id).await {
-        Ok(row) => Ok(Some(row).filter(|row| row.head.id.session.signed() == session)),
+    match viewer.access.row(id).await {
+        Ok((holder, row)) => Ok((holder.key() == session).then_some(row)),
         Err(error) if error.status == axum::http::StatusCode::NOT_FOUND => Ok(None),
         Err(error) => Err(error),
     }

@@ -1,0 +1,54 @@
+//! Pages through the selected sessions, and through the selected rows of one.
+
+use std::ops::Bound;
+
+use jiff::Timestamp;
+use jiff_sqlx::ToSqlx;
+use relic_proto::api::{Row, Session};
+
+use super::{Selection, SessionHandle, Sql, push_keyset, rows, sessions};
+
+impl Selection<'_> {
+    /// The sessions that ended last. `before` is the end and the key of the one that closed the previous page.
+    pub async fn sessions(
+        &self,
+        with_subagents: bool,
+        before: Option<(Timestamp, i64)>,
+        limit: usize,
+    ) -> sqlx::Result<Vec<(SessionHandle, Session)>> {
+        let mut sql = sessions::select();
+        if self.filters.has_row_conditions() || !self.filters.models.is_empty() {
+            self.push_has_row(&mut sql, &self.filters.models);
+        }
+        if !with_subagents {
+            sql.push(" AND s.parent IS NULL");
+        }
+        self.push_latest(&mut sql, before, limit);
+        self.visible.fetch_sessions(sql).await
+    }
+
+    /// Ends a query on the sessions `s` with the conditions and the order of such a page.
+    pub(super) fn push_latest(&self, sql: &mut Sql, before: Option<(Timestamp, i64)>, limit: usize) {
+        self.push_session_conditions(sql);
+        self.push_overlap(sql, "s.started", "s.ended");
+        if let Some((ended, key)) = before {
+            push_keyset(sql, "(s.ended, s.id) <", ended.to_sqlx(), key);
+        }
+        sql.push(format_args!(" ORDER BY s.ended DESC, s.id DESC LIMIT {limit}"));
+    }
+
+    /// Rows in file order. `start` is a row's `seq` and key.
+    pub async fn rows(&self, session: &SessionHandle, start: Bound<[i64; 2]>, limit: usize) -> sqlx::Result<Vec<Row>> {
+        let mut sql = rows::select();
+        sql.push(" WHERE r.session_id = ").push_bind(session.key());
+        self.push_session_conditions(&mut sql);
+        self.push_row_conditions(&mut sql);
+        match start {
+            Bound::Included([seq, key]) => push_keyset(&mut sql, "(r.seq, r.key) >=", seq, key),
+            Bound::Excluded([seq, key]) => push_keyset(&mut sql, "(r.seq, r.key) >", seq, key),
+            Bound::Unbounded => {}
+        }
+        sql.push(format_args!(" ORDER BY r.seq, r.key LIMIT {limit}"));
+        self.visible.fetch(sql, |row, _| rows::decode(row)).await
+    }
+}
