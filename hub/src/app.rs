@@ -46,6 +46,7 @@ impl Hub {
             is_embedded: config.database_url.is_none(),
             catalog: Default::default(),
             disk: Disk { data_dir: config.data_dir.clone(), min_free_bytes: config.min_free_bytes },
+            wake_follower: Default::default(),
             tasks: TaskTracker::new(),
         });
         let auth = Arc::new(Auth { store: store.clone(), config: config.clone(), failed_attempts: Default::default() });
@@ -54,9 +55,9 @@ impl Hub {
         let (tasks, stop) = (store.tasks.clone(), CancellationToken::new());
         let followers = Followers::start(store.clone(), &config.embed, &stop).await?;
         let writer = Arc::new(Writer { store: store.clone(), followers: followers.clone(), rows_ingested: 0.into() });
-        tasks.spawn(redact::apply_new_rules(writer.clone(), stop.clone()));
+        tasks.spawn(redact::apply_new_rules(store.clone(), stop.clone()));
         if let Some(retention) = config.retention {
-            tasks.spawn(forget::expire_old_sessions(writer.clone(), retention, stop.clone()));
+            tasks.spawn(forget::expire_old_sessions(store.clone(), retention, stop.clone()));
         }
         if store.is_embedded {
             tasks.spawn(database::keep_tidy(store.pool.clone(), stop.clone()));

@@ -2,17 +2,10 @@
 
 use std::ops::Deref;
 
-use relic_proto::memory::MemoryScope;
-
 use crate::auth::identity::{Caller, Scope};
 use crate::error::Result;
 use crate::store::Store;
 use crate::store::read::Visible;
-
-/// Whether a memory file goes to a personal place. Its name counts too, whatever scope an agent gave it.
-pub fn is_personal(scope: MemoryScope, path: &str) -> bool {
-    scope.is_personal() || path.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case("CLAUDE.local.md"))
-}
 
 /// A caller who has the `read` scope, and all that is visible to them.
 pub struct Access {

@@ -112,12 +112,7 @@ impl Changes {
     }
 
     /// Call it last in the transaction: it holds a lock until the commit, so that entries appear in order.
-    pub async fn append(self, connection: &mut PgConnection) -> sqlx::Result<()> {
-        self.append_and_keep(connection).await.map(drop)
-    }
-
-    /// The same, for a caller that wants the entries back. Unset without any.
-    pub async fn append_and_keep(self, connection: &mut PgConnection) -> sqlx::Result<Option<Appended>> {
+    pub async fn append(self, connection: &mut PgConnection) -> sqlx::Result<Option<Appended>> {
         if self.0.is_empty() {
             return Ok(None);
         }

@@ -4,16 +4,26 @@ pub mod catalog;
 pub mod changes;
 pub mod database;
 pub mod disk;
+pub mod folders;
+pub mod forget;
+pub mod ingest;
 pub mod job_lock;
+pub mod log_page;
 pub mod read;
+pub mod redact;
 pub mod sections;
 pub mod tally;
+pub mod totals;
 pub mod upgrade;
+pub mod users;
+pub mod vectors;
 
 use sqlx::{PgPool, Postgres};
+use tokio::sync::Notify;
 use tokio_util::task::TaskTracker;
 
 use self::catalog::CatalogCache;
+use self::changes::Changes;
 use self::disk::Disk;
 
 pub type Transaction = sqlx::Transaction<'static, Postgres>;
@@ -24,11 +34,21 @@ pub struct Store {
     pub is_embedded: bool,
     pub catalog: CatalogCache,
     pub disk: Disk,
+    /// Wakes the keyword follower, which the other followers wait for in their turn.
+    pub wake_follower: Notify,
     /// The work that a shutdown waits for before it closes the database.
     pub tasks: TaskTracker,
 }
 
 impl Store {
+    /// Logs `changes`, commits, and wakes the follower.
+    pub async fn commit(&self, mut transaction: Transaction, changes: Changes) -> sqlx::Result<()> {
+        changes.append(&mut transaction).await?;
+        transaction.commit().await?;
+        self.wake_follower.notify_one();
+        Ok(())
+    }
+
     /// A transaction that no export holds off. If it commits, an export of the embedded database fails instead.
     pub async fn begin_despite_export(&self) -> sqlx::Result<Transaction> {
         if !self.is_embedded {

@@ -10,22 +10,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use crate::follow::Followers;
-use crate::store::changes::Changes;
-use crate::store::{Store, Transaction};
+use crate::store::Store;
 
 pub struct Writer {
     pub store: Arc<Store>,
     pub followers: Arc<Followers>,
     /// The new rows that pushes have stored since the hub started.
     pub rows_ingested: AtomicU64,
-}
-
-impl Writer {
-    /// Logs `changes`, commits, and wakes the followers.
-    async fn commit(&self, mut transaction: Transaction, changes: Changes) -> sqlx::Result<()> {
-        changes.append(&mut transaction).await?;
-        transaction.commit().await?;
-        self.followers.keyword.log_grew();
-        Ok(())
-    }
 }

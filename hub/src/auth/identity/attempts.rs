@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv6Addr};
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
+use parking_lot::Mutex;
 
 use crate::error::{Error, Result};
 
@@ -33,7 +33,7 @@ struct Window {
 impl Attempts {
     /// Refuses an address that has used up its failures.
     pub fn admit(&self, peer: IpAddr, now: Instant) -> Result<()> {
-        let mut windows = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut windows = self.0.lock();
         let key = key_in(&mut windows, peer, now);
         let Some(window) = windows.get(&key).filter(|window| window.ends > now && window.failures >= FAILURES_A_WINDOW)
         else {
@@ -45,7 +45,7 @@ impl Attempts {
     }
 
     pub fn count_failure(&self, peer: IpAddr, now: Instant) {
-        let mut windows = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut windows = self.0.lock();
         let key = key_in(&mut windows, peer, now);
         let window = windows.entry(key).or_insert(Window { ends: now, failures: 0 });
         if window.ends <= now {
@@ -98,9 +98,9 @@ mod tests {
         let (attempts, now) = (Attempts::default(), Instant::now());
         let address = |number: usize| IpAddr::V4((number as u32).into());
         (0..MOST_ADDRESSES + 100).for_each(|number| attempts.count_failure(address(number), now));
-        assert_eq!(attempts.0.lock().unwrap().len(), MOST_ADDRESSES + 1);
+        assert_eq!(attempts.0.lock().len(), MOST_ADDRESSES + 1);
         assert!(attempts.admit(address(1 << 20), now).is_err());
         use_up(&attempts, address(1 << 20), now + WINDOW);
-        assert_eq!(attempts.0.lock().unwrap().len(), 1);
+        assert_eq!(attempts.0.lock().len(), 1);
     }
 }

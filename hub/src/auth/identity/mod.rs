@@ -17,12 +17,7 @@ pub use tokens::authenticate;
 pub use trust::{sole_loopback_user, trusted_caller};
 
 use crate::error::{Error, Result};
-
-#[derive(Debug, Clone, sqlx::FromRow)]
-pub struct User {
-    pub id: i32,
-    pub name: String,
-}
+pub use crate::store::users::User;
 
 #[derive(Debug, Clone)]
 pub struct Caller {
@@ -69,9 +64,4 @@ impl Caller {
 
 pub fn needs_token() -> Error {
     Error::unauthorized(NEEDS_TOKEN)
-}
-
-/// One writer at a time for each owner's data, across all hubs, until the transaction ends.
-pub async fn lock_owner(connection: &mut sqlx::PgConnection, user_id: i32) -> sqlx::Result<()> {
-    sqlx::query("SELECT FROM users WHERE id = $1 FOR NO KEY UPDATE").bind(user_id).execute(connection).await.map(drop)
 }

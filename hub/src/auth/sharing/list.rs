@@ -8,6 +8,7 @@ use relic_proto::names::NamePattern;
 use relic_proto::sharing::{Choices, ProjectKey};
 use rustc_hash::FxHashMap;
 
+use crate::error::{Error, Result};
 use crate::store::catalog::Place;
 
 /// One user's project, with its places. It has none until something is pushed.
@@ -48,6 +49,17 @@ pub fn named<'a>(projects: Vec<Project<'a>>, name: &str) -> Vec<Project<'a>> {
     let pattern = NamePattern::new(name);
     let is_its_folder = |project: &Project| project.site.folder.as_ref().is_some_and(|folder| folder.path == name);
     rest.into_iter().filter(|project| pattern.matches(&project.site.project) || is_its_folder(project)).collect()
+}
+
+pub const NAME_ONE_OR_ALL: &str = "give its whole name, its folder, or --all";
+
+/// Refuses a `name` that found no project, or several where it may not.
+pub fn chosen<'a>(found: Vec<Project<'a>>, name: &str, several: bool, remedy: &str) -> Result<Vec<Project<'a>>> {
+    match found.len() {
+        0 => Err(Error::not_found(format!("you have no project `{name}`; `relic project list` shows yours"))),
+        2.. if !several => Err(Error::ambiguous(format!("`{name}` fits {}; {remedy}", describe_all(&found)))),
+        _ => Ok(found),
+    }
 }
 
 pub fn describe_all(projects: &[Project]) -> String {

@@ -6,7 +6,7 @@ use serde_json::json;
 use sqlx::PgPool;
 
 use super::Edit;
-use super::list::{self, Activity, Project};
+use super::list::{self, Activity};
 use crate::auth::audit;
 use crate::auth::identity::{Caller, Scope};
 use crate::error::{Error, Result};
@@ -32,21 +32,13 @@ pub async fn merge(pool: &PgPool, activity: Activity, caller: &Caller, request: 
 
 fn sides(edit: &Edit, request: &MergeRequest) -> Result<(Vec<ProjectKey>, ProjectKey)> {
     let named = |name: &str| list::named(list::gather(edit.catalog.places.values(), &edit.choices), name);
-    let into = sites(named(&request.into), &request.into, false, "give its whole name or its folder")?.remove(0);
+    let into =
+        list::chosen(named(&request.into), &request.into, false, "give its whole name or its folder")?.remove(0).site;
     let mut from = named(&request.from);
     if matches!(&from[..], [only] if only.site == into) {
         return Err(Error::bad_request(format!("`{}` and `{}` are one project already", request.from, request.into)));
     }
     from.retain(|project| project.site != into);
-    Ok((sites(from, &request.from, request.all, "give its whole name, its folder, or --all")?, into))
-}
-
-fn sites(found: Vec<Project>, name: &str, may_be_several: bool, remedy: &str) -> Result<Vec<ProjectKey>> {
-    if found.is_empty() {
-        return Err(Error::not_found(format!("you have no project `{name}`; `relic project list` shows yours")));
-    }
-    if found.len() > 1 && !may_be_several {
-        return Err(Error::ambiguous(format!("`{name}` fits {}; {remedy}", list::describe_all(&found))));
-    }
-    Ok(found.into_iter().map(|project| project.site).collect())
+    let from = list::chosen(from, &request.from, request.all, list::NAME_ONE_OR_ALL)?;
+    Ok((from.into_iter().map(|project| project.site).collect(), into))
 }

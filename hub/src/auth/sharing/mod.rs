@@ -11,12 +11,13 @@ use sqlx::PgConnection;
 use sqlx::types::Json;
 
 pub use self::merge::merge;
-pub use self::off_list::{off_list, off_list_key, withhold};
+pub use self::off_list::{off_list, withhold};
 pub use self::rename::rename_places;
 pub use self::share::share;
-use crate::auth::identity::{self, User};
+use crate::auth::identity::User;
 use crate::random;
 use crate::store::catalog::{self, Catalog};
+use crate::store::users;
 
 /// A change to one user's choices, which holds their lock until the transaction ends.
 struct Edit {
@@ -28,7 +29,7 @@ struct Edit {
 
 impl Edit {
     async fn begin(connection: &mut PgConnection, user: &User) -> sqlx::Result<Self> {
-        identity::lock_owner(connection, user.id).await?;
+        users::lock_owner(connection, user.id).await?;
         let catalog = Catalog::load(connection, Some(user.id)).await?;
         Ok(Self { user_id: user.id, choices: catalog.choices_of(Some(user.id)), catalog })
     }

@@ -1,19 +1,14 @@
 //! What an agent needs to keep projects on its machine, and what it tells the hub of its own path rules.
 
-use relic_proto::ids::Key;
 use relic_proto::sync::{KnownFolder, OffList, OffListRequest, Withhold};
 use serde_json::json;
-use sqlx::{PgExecutor, PgPool};
+use sqlx::PgPool;
 
 use crate::auth::audit;
-use crate::auth::identity::{self, Caller, Scope, User};
+use crate::auth::identity::{Caller, Scope, User};
 use crate::error::Result;
 use crate::store::catalog::{self, Catalog, Place};
-
-pub async fn off_list_key(executor: impl PgExecutor<'_>, user: &User) -> sqlx::Result<Option<Key>> {
-    let key = sqlx::query_scalar("SELECT off_list FROM users WHERE id = $1").bind(user.id).fetch_one(executor);
-    key.await.map(|key: Option<i64>| key.map(Key::from_signed))
-}
+use crate::store::{folders, users};
 
 pub async fn off_list(pool: &PgPool, user: &User, OffListRequest { machine }: OffListRequest) -> Result<OffList> {
     let mut connection = pool.acquire().await?;
@@ -26,14 +21,7 @@ pub async fn off_list(pool: &PgPool, user: &User, OffListRequest { machine }: Of
         is_checkout: place.is_checkout,
         site: place.site.clone(),
     };
-    let working_folders = sqlx::query_scalar(
-        "SELECT DISTINCT s.cwd FROM sessions s JOIN places p ON p.id = s.place_id JOIN machines m ON m.id = p.machine_id
-         WHERE m.user_id = $1 AND m.uid = $2 AND s.cwd IS NOT NULL",
-    )
-    .bind(user.id)
-    .bind(machine.id.replace('\0', ""))
-    .fetch_all(&mut *connection)
-    .await?;
+    let working_folders = folders::of_machine(&mut connection, user.id, &machine.id).await?;
     Ok(OffList { choices: catalog.choices_of(Some(user.id)), folders: places.map(known).collect(), working_folders })
 }
 
@@ -42,18 +30,8 @@ pub async fn withhold(pool: &PgPool, caller: &Caller, mut request: Withhold) -> 
     let user = caller.user_with(Scope::Push)?;
     request.working_folders.retain(|folder| !folder.contains('\0'));
     let mut transaction = pool.begin().await?;
-    identity::lock_owner(&mut transaction, user.id).await?;
-    let changed: Vec<bool> = sqlx::query_scalar(
-        "UPDATE places p SET withheld = NOT p.withheld FROM machines m
-         WHERE m.id = p.machine_id AND m.user_id = $1 AND m.uid = $2
-           AND p.withheld <> EXISTS (SELECT FROM sessions s WHERE s.place_id = p.id AND s.cwd = ANY ($3))
-         RETURNING p.withheld",
-    )
-    .bind(user.id)
-    .bind(request.machine.id.replace('\0', ""))
-    .bind(&request.working_folders)
-    .fetch_all(&mut *transaction)
-    .await?;
+    users::lock_owner(&mut transaction, user.id).await?;
+    let changed = folders::withhold(&mut transaction, user.id, &request.machine.id, &request.working_folders).await?;
     if !changed.is_empty() {
         let withheld = changed.iter().filter(|&&is_withheld| is_withheld).count();
         let detail = json!({"withheld": withheld, "released": changed.len() - withheld});

@@ -127,9 +127,7 @@ fn set_by_name(
         choices.set(pattern, level);
         return Ok(Vec::new());
     }
-    if found.is_empty() {
-        return Err(Error::not_found(format!("you have no project `{name}`; `relic project list` shows yours")));
-    }
+    found = list::chosen(found, name, true, "")?;
     let policy = choices.policy();
     let shows_more = found.iter().any(|project| policy.level(&project.site) < level);
     if found.len() > 1 && shows_more && !request.all {

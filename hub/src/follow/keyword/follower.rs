@@ -9,8 +9,9 @@ use relic_index::{Checker, LogPosition, Writer};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use super::{KeywordIndex, LogPage};
+use super::KeywordIndex;
 use crate::store::changes::{self, Operation};
+use crate::store::log_page::LogPage;
 
 /// Each commit makes segments, which later cost a merge. So a stream of small pushes shares one, and a large push
 /// gets fewer still, until it pauses.
@@ -83,7 +84,8 @@ impl Follower {
             match self.step(&runtime) {
                 Ok(None) => {}
                 Ok(Some(rest)) => runtime.block_on(async {
-                    stop.run_until_cancelled(tokio::time::timeout(rest, self.keyword.wake.notified())).await;
+                    stop.run_until_cancelled(tokio::time::timeout(rest, self.keyword.store.wake_follower.notified()))
+                        .await;
                 }),
                 Err(error) => {
                     tracing::warn!("the search index cannot follow the database, and will try again: {error:#}");

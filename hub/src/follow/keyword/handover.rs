@@ -1,14 +1,15 @@
 //! Pages of the log that ingest hands to the follower, which spares it reading their rows back from Postgres.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use relic_index::LogPosition;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::LogPage;
+use crate::store::log_page::LogPage;
 
 const MOST_BYTES: u32 = 48 << 20;
 /// A push slows to the index's pace, but does not stop for it.
@@ -49,12 +50,12 @@ impl Handover {
 
     /// `page` must be the committed entries of one transaction.
     pub fn give(&self, room: Room, after: LogPosition, page: LogPage) {
-        self.pages().insert(page.end.id, Handed { after, page, _room: room });
+        self.pages.lock().insert(page.end.id, Handed { after, page, _room: room });
     }
 
     /// What follows `position`, if it is here. Nonces must fit too, so a restored database is still noticed.
     pub(super) fn take_after(&self, position: LogPosition) -> Option<LogPage> {
-        let mut pages = self.pages();
+        let mut pages = self.pages.lock();
         pages.retain(|&end, _| end > position.id);
         let first = pages.first_entry().filter(|first| first.get().after.id <= position.id)?;
         let Handed { after, mut page, .. } = first.remove();
@@ -73,11 +74,7 @@ impl Handover {
     }
 
     pub(super) fn clear(&self) {
-        self.pages().clear();
-    }
-
-    fn pages(&self) -> MutexGuard<'_, BTreeMap<u64, Handed>> {
-        self.pages.lock().unwrap_or_else(PoisonError::into_inner)
+        self.pages.lock().clear();
     }
 }
 

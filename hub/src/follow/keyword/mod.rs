@@ -2,7 +2,6 @@
 
 mod follower;
 mod handover;
-mod log_page;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,11 +9,10 @@ use std::time::Duration;
 
 use anyhow::Context;
 use relic_index::{Filter, Index, Matches, Page, Query};
-use tokio::sync::{Notify, Semaphore, watch};
+use tokio::sync::{Semaphore, watch};
 
 pub use self::follower::Follower;
 use self::handover::Handover;
-pub use self::log_page::{COMMAND_OUTPUT, IndexedRow, LogPage};
 use crate::error::{Error, Result};
 use crate::store::{Store, changes};
 
@@ -26,7 +24,6 @@ pub struct KeywordIndex {
     index: Arc<Index>,
     /// The last log entry that searches see.
     searchable: watch::Sender<u64>,
-    wake: Notify,
     /// More searches than this wait their turn, since each takes a thread and memory.
     readers: Arc<Semaphore>,
     pub handover: Handover,
@@ -48,7 +45,6 @@ pub async fn open(store: &Arc<Store>) -> anyhow::Result<(Arc<KeywordIndex>, Foll
         store: store.clone(),
         index: Arc::new(index),
         searchable: watch::Sender::new(searchable),
-        wake: Notify::new(),
         readers: Arc::new(Semaphore::new(READERS_A_CORE * std::thread::available_parallelism().map_or(1, usize::from))),
         handover: Handover::default(),
         is_awaited: AtomicBool::new(false),
@@ -60,10 +56,6 @@ pub async fn open(store: &Arc<Store>) -> anyhow::Result<(Arc<KeywordIndex>, Foll
 }
 
 impl KeywordIndex {
-    pub fn log_grew(&self) {
-        self.wake.notify_one();
-    }
-
     pub fn position(&self) -> u64 {
         *self.searchable.borrow()
     }
@@ -78,7 +70,7 @@ impl KeywordIndex {
         let mut searchable = self.searchable.subscribe();
         if *searchable.borrow() < position {
             self.is_awaited.store(true, Ordering::Relaxed);
-            self.wake.notify_one();
+            self.store.wake_follower.notify_one();
         }
         tokio::time::timeout(patience, searchable.wait_for(|&reached| reached >= position)).await.is_ok()
     }
@@ -103,7 +95,7 @@ impl KeywordIndex {
         reading.await?.map_err(|error| {
             tracing::error!("a search failed: {error}");
             self.is_suspect.store(true, Ordering::Relaxed);
-            self.wake.notify_one();
+            self.store.wake_follower.notify_one();
             Error::unavailable("the search index could not be read; the hub checks it, and rebuilds it if need be")
         })
     }

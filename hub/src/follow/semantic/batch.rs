@@ -5,14 +5,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use relic_embed::Embedder;
-use sqlx::{AssertSqlSafe, PgPool};
+use sqlx::PgPool;
 
-use super::log;
-use super::store::{self, Record, TEXT_ID_SQL};
 use crate::store::database::row_id;
-
-/// More than the most chunks of a text can cover.
-const READ_CHARS: i32 = 128 << 10;
+use crate::store::vectors::{self, Record, log};
 
 pub struct Text {
     id: i64,
@@ -20,22 +16,13 @@ pub struct Text {
     chunks: Vec<Range<usize>>,
 }
 
-/// The newest queued texts, until they have `wanted_chunks`. A text whose rows have just gone is passed over.
+/// The newest queued texts, until they have `wanted_chunks`.
 pub async fn newest(
     pool: &PgPool,
     embedder: &Arc<Embedder>,
     wanted_chunks: usize,
 ) -> anyhow::Result<Option<Vec<Text>>> {
-    let sql = format!(
-        "SELECT q.text_id, found.text FROM (SELECT * FROM embed_queue ORDER BY newest DESC LIMIT $1) q, LATERAL (
-             SELECT left(r.text, $2) AS text FROM text_rows t, LATERAL (
-                 SELECT text FROM rows WHERE session_id = t.session_id AND key = t.key AND hidden = 0 LIMIT 1) r
-             WHERE t.text_id = q.text_id AND {TEXT_ID_SQL} = q.text_id LIMIT 1) found
-         ORDER BY q.newest DESC"
-    );
-    let query = sqlx::query_as(AssertSqlSafe(sql)).bind(wanted_chunks as i64).bind(READ_CHARS);
-    let queued: Vec<(i64, String)> = query.fetch_all(pool).await?;
-
+    let queued = vectors::newest_queued(pool, wanted_chunks).await?;
     let embedder = embedder.clone();
     let cut_into_chunks = move || {
         let (mut texts, mut total) = (Vec::new(), 0);
@@ -80,7 +67,7 @@ impl Batch {
                     continue;
                 };
                 spans.push(format!("{},{}", span.start, span.end));
-                directions.extend(store::pack(&vector));
+                directions.extend(vectors::pack(&vector));
             }
             batch.text_ids.push(text.id);
             batch.spans.push(format!("{{{}}}", spans.join(",")));

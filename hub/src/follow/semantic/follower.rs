@@ -10,8 +10,9 @@ use sqlx::postgres::PgRow;
 use sqlx::{PgPool, Row};
 use tokio::runtime::Handle;
 
-use super::{ModelIndex, log, store};
-use crate::store::database::{Columns, halves};
+use super::ModelIndex;
+use crate::store::database::Columns;
+use crate::store::vectors::{self, log};
 
 const COMMIT_DELAY_WHEN_BEHIND: Duration = Duration::from_secs(5);
 
@@ -56,7 +57,7 @@ impl Follower {
         };
 
         let mut gone: HashSet<RowId> = rows.iter().copied().collect();
-        for row in runtime.block_on(self.with_vectors(pool, &rows))? {
+        for row in runtime.block_on(vectors::of_rows(pool, &self.shared.model, &rows))? {
             self.add(&row)?;
             gone.remove(&row.row_id()?);
         }
@@ -78,24 +79,6 @@ impl Follower {
         Ok(())
     }
 
-    async fn with_vectors(&self, pool: &PgPool, rows: &[RowId]) -> sqlx::Result<Vec<PgRow>> {
-        let (session_ids, keys) = halves(rows);
-        sqlx::query(
-            "SELECT found.* FROM unnest($1::bigint[], $2::bigint[]) named (session_id, key), LATERAL (
-                 SELECT r.session_id, r.key, origin, kind, role, label, tool, r.model, is_error, timestamp, files,
-                        place_id, harness, directions
-                 FROM text_rows t JOIN vectors v USING (text_id) JOIN rows r USING (session_id, key)
-                 JOIN sessions s ON s.id = r.session_id
-                 WHERE t.session_id = named.session_id AND t.key = named.key AND hidden = 0 AND v.model = $3
-                 LIMIT 1) found",
-        )
-        .bind(session_ids)
-        .bind(keys)
-        .bind(&self.shared.model)
-        .fetch_all(pool)
-        .await
-    }
-
     fn add(&mut self, row: &PgRow) -> anyhow::Result<()> {
         let files: Option<Vec<String>> = row.try_get("files")?;
         let document = Document {
@@ -112,6 +95,6 @@ impl Follower {
             timestamp: row.time("timestamp")?,
             files: &files.unwrap_or_default(),
         };
-        Ok(self.writer.add(&document, &store::unpack(row.try_get("directions")?, self.dimensions))?)
+        Ok(self.writer.add(&document, &vectors::unpack(row.try_get("directions")?, self.dimensions))?)
     }
 }

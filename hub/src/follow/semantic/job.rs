@@ -9,9 +9,9 @@ use super::Semantic;
 use super::batch::{self, Batch};
 use super::power;
 use super::retry::Retry;
-use super::store::Record;
 use crate::store::changes;
 use crate::store::job_lock::JobLock;
+use crate::store::vectors::Record;
 
 /// The advisory lock that a hub holds for each batch.
 const JOB_LOCK: [u8; 8] = *b"relicemb";

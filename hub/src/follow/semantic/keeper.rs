@@ -11,9 +11,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::Semantic;
 use super::follower::Follower;
-use super::link;
 use super::retry::Retry;
-use super::store::Record;
+use crate::store::vectors::{Record, link};
 
 /// Another hub may write vectors to a server, and tells nobody.
 const SERVER_POLL: Duration = Duration::from_secs(2);

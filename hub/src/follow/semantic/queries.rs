@@ -1,8 +1,10 @@
 //! The vectors of queries. Recent ones are kept, since every page of an answer needs the same.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use super::Semantic;
 
@@ -31,14 +33,7 @@ pub struct Probe {
     pub index: relic_vectors::Index,
 }
 
-#[derive(Default)]
-pub struct Recent(Mutex<VecDeque<(blake3::Hash, Arc<[f32]>)>>);
-
-impl Recent {
-    fn entries(&self) -> MutexGuard<'_, VecDeque<(blake3::Hash, Arc<[f32]>)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+pub type Recent = Mutex<VecDeque<(blake3::Hash, Arc<[f32]>)>>;
 
 impl Semantic {
     /// The error says why meaning can't be used.
@@ -46,7 +41,7 @@ impl Semantic {
         let (embedder, index) = self.parts()?;
         // By viewer, or a quick answer would tell what others have searched for.
         let key = blake3::hash(format!("{viewer:?} {text}").as_bytes());
-        if let Some((_, vector)) = self.queries.entries().iter().find(|(known, _)| *known == key) {
+        if let Some((_, vector)) = self.queries.lock().iter().find(|(known, _)| *known == key) {
             return Ok(Probe { vector: vector.clone(), index });
         }
 
@@ -57,7 +52,7 @@ impl Semantic {
         let vector = embedding.map_err(|error| error.to_string()).inspect_err(|_| self.engine.doubt(Some(FAILED)))?;
 
         let vector = Arc::<[f32]>::from(vector);
-        let mut entries = self.queries.entries();
+        let mut entries = self.queries.lock();
         entries.truncate(KEPT - 1);
         entries.push_front((key, vector.clone()));
         Ok(Probe { vector, index })

@@ -5,10 +5,10 @@ use relic_proto::api::{SwitchAnswer, SwitchRequest};
 use serde_json::json;
 
 use super::Semantic;
-use super::store::Record;
 use crate::auth::audit;
 use crate::auth::identity::{Caller, Scope};
 use crate::error::{Error, Result};
+use crate::store::vectors::Record;
 
 const LOCK_NOT_AVAILABLE: &str = "55P03";
 

@@ -1,7 +1,8 @@
 //! Lets background work wait for a lull in pushes and searches.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 /// A client's next request usually follows within this.
 const LULL: Duration = Duration::from_millis(200);
@@ -21,7 +22,7 @@ pub struct Passing<'a>(&'a Traffic);
 
 impl Traffic {
     pub fn enter(&self) -> Passing<'_> {
-        self.requests().under_way += 1;
+        self.0.lock().under_way += 1;
         Passing(self)
     }
 
@@ -34,18 +35,14 @@ impl Traffic {
     }
 
     fn is_busy(&self) -> bool {
-        let requests = self.requests();
+        let requests = self.0.lock();
         requests.under_way > 0 || requests.last_ended.is_some_and(|ended| ended.elapsed() < LULL)
-    }
-
-    fn requests(&self) -> MutexGuard<'_, Requests> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Drop for Passing<'_> {
     fn drop(&mut self) {
-        let mut requests = self.0.requests();
+        let mut requests = self.0.0.lock();
         requests.under_way -= 1;
         requests.last_ended = Some(Instant::now());
     }

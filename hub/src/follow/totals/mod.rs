@@ -1,9 +1,6 @@
 //! Every session's counts and token sums, held in memory: adding them up in SQL takes longer than a page may.
 
-mod counts;
-mod mirror;
-mod model;
-mod spending;
+mod cache;
 
 use std::sync::Arc;
 
@@ -12,17 +9,15 @@ use sqlx::PgPool;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use self::counts::Counts;
-use self::mirror::Mirror;
-pub use self::model::Model;
-pub use self::spending::{Spending, Sums, UNKNOWN_MODEL};
+use self::cache::Cache;
 use crate::auth::sharing::list::Activity;
+use crate::store::totals::{Counts, Spending};
 
 /// Apart, so that after a start `/status` does not wait for the replies to be read.
 #[derive(Default)]
 pub struct Totals {
-    pub counts: Mirror<Counts>,
-    pub spending: Mirror<Spending>,
+    pub counts: Cache<Counts>,
+    pub spending: Cache<Spending>,
 }
 
 impl Totals {

@@ -1,9 +1,10 @@
 //! Remembers sessions' abandoned branches, since finding them reads every row.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use relic_proto::Kind;
 use relic_proto::api::{Outline, Session};
 use relic_proto::outline::outline;
@@ -24,21 +25,17 @@ impl BranchCache {
     /// The outline has no turns, so that the cache holds no text that could outlive a `forget`.
     pub async fn of(&self, handle: &SessionHandle, session: &Session) -> Result<Arc<Outline>> {
         let version = (session.ended, session.rows.clone());
-        if let Some((_, known)) = self.known().get(&handle.key()).filter(|(known, _)| *known == version) {
+        if let Some((_, known)) = self.0.lock().get(&handle.key()).filter(|(known, _)| *known == version) {
             return Ok(known.clone());
         }
         let rows = handle.tree_rows().await?;
         let branches = tokio::task::spawn_blocking(move || outline(&rows).branches).await?;
         let found = Arc::new(Outline { turns: Vec::new(), branches });
-        let mut known = self.known();
+        let mut known = self.0.lock();
         if known.len() >= MOST_SESSIONS {
             known.clear();
         }
         known.insert(handle.key(), (version, found.clone()));
         Ok(found)
-    }
-
-    fn known(&self) -> MutexGuard<'_, Known> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -10,7 +10,8 @@ use sqlx::PgPool;
 
 use crate::auth::access::Access;
 use crate::error::Result;
-use crate::follow::semantic::{self, Ranked};
+use crate::follow::semantic::Ranked;
+use crate::store::vectors;
 
 const SNIPPET_CHARS: usize = 240;
 /// A semantic hit has no keyword to centre on, so its snippet is longer.
@@ -23,7 +24,7 @@ pub async fn hits(pool: &PgPool, access: &Access, query: Query, ranked: Vec<Rank
     }
     let mut stored = access.titled_rows(&ids(&ranked)).await?;
     let by_meaning: Vec<RowId> = ranked.iter().filter(|found| found.chunk.is_some()).map(|found| found.id).collect();
-    let spans = semantic::spans_of(pool, &by_meaning).await?;
+    let spans = vectors::spans_of(pool, &by_meaning).await?;
 
     let mut hits = Vec::new();
     for found in ranked {

@@ -18,9 +18,9 @@ use super::timeline::{self, Detail};
 use super::{excerpts, keep_ends, verdicts};
 use crate::auth::access::Access;
 use crate::error::{Error, Result};
-use crate::follow::keyword::COMMAND_OUTPUT;
 use crate::query::Queries;
 use crate::query::read::Params;
+use crate::store::log_page::COMMAND_OUTPUT;
 use crate::store::read::Filters;
 
 /// From each of the index's four lists, at the least.

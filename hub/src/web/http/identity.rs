@@ -1,16 +1,18 @@
-//! The routes for tokens, invitations and joining.
+//! The routes for tokens, invitations, joining and sign-in links.
 
 use std::net::SocketAddr;
 
 use axum::Json;
 use axum::extract::{ConnectInfo, State};
 use axum::http::HeaderMap;
-use relic_proto::api::{ErrorBody, Invite, IssuedToken, Join, NewInvite, NewToken, TokenInfo, TokensAnswer};
+use relic_proto::api::{
+    ErrorBody, Invite, IssuedToken, Join, NewInvite, NewToken, SignInLink, TokenInfo, TokensAnswer,
+};
 
 use super::body::Upload;
 use super::extract::{Id, bearer};
 use crate::auth::Auth;
-use crate::auth::identity::{Caller, Scope, invites, manage};
+use crate::auth::identity::{Caller, Scope, invites, manage, sign_ins};
 use crate::error::Result;
 use crate::query::read::Params;
 use crate::store::Store;
@@ -59,4 +61,11 @@ pub async fn join(
 ) -> Result<Json<IssuedToken>> {
     let code = invites::check_code(&auth, peer.ip(), bearer(&headers)).await?;
     invites::join(&auth, code, upload.json(None).await?).await.map(Json)
+}
+
+/// Makes a link that signs one browser in to the dashboard, within 15 minutes.
+#[utoipa::path(post, path = "/sign-in-links",
+    responses((status = OK, body = SignInLink), (status = "4XX", body = ErrorBody)))]
+pub async fn sign_in_link(State(store): Part<Store>, caller: Caller) -> Result<Json<SignInLink>> {
+    sign_ins::link(&store.pool, &caller).await.map(Json)
 }

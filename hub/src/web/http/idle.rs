@@ -1,9 +1,10 @@
 //! Bounds the connections that have no request under way, which anyone may open. The longest idle one goes first.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 const MOST_IDLE: usize = 1024;
@@ -32,10 +33,6 @@ impl IdleConnections {
         seat.join_line();
         Arc::new(seat)
     }
-
-    fn line(&self) -> MutexGuard<'_, BTreeMap<u64, CancellationToken>> {
-        self.line.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl Seat {
@@ -46,7 +43,7 @@ impl Seat {
 
     fn join_line(&self) {
         let number = self.all.last_number.fetch_add(1, Ordering::Relaxed) + 1;
-        let mut line = self.all.line();
+        let mut line = self.all.line.lock();
         line.remove(&self.number.swap(number, Ordering::Relaxed));
         line.insert(number, self.lost.clone());
         if line.len() > MOST_IDLE
@@ -57,7 +54,7 @@ impl Seat {
     }
 
     fn leave_line(&self) {
-        self.all.line().remove(&self.number.swap(NOT_IN_LINE, Ordering::Relaxed));
+        self.all.line.lock().remove(&self.number.swap(NOT_IN_LINE, Ordering::Relaxed));
     }
 }
 

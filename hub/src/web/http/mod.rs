@@ -1,11 +1,7 @@
 //! The HTTP skin. Every route is listed here, and the OpenAPI document is made from this list.
 
-mod audit;
+mod admin;
 mod body;
-mod brief;
-mod dashboard;
-mod embedding;
-mod export;
 mod extract;
 mod forget;
 mod health;
@@ -14,15 +10,12 @@ mod idle;
 mod json;
 mod log_mark;
 mod mcp;
-mod memory;
 mod metrics;
 mod projects;
 mod reads;
-mod recall;
 mod respond;
 mod room;
 mod server;
-mod suggest;
 mod sync;
 mod tls;
 
@@ -46,40 +39,40 @@ const LOG_TARGET: &str = "relic_hub::http";
 pub fn router(services: Services) -> Router {
     let (router, document) = OpenApiRouter::new()
         .routes(routes!(reads::search))
-        .routes(routes!(dashboard::facets))
+        .routes(routes!(reads::facets))
         .routes(routes!(reads::row))
         .routes(routes!(reads::sessions))
         .routes(routes!(reads::session))
         .routes(routes!(reads::tree))
         .routes(routes!(reads::tail))
-        .routes(routes!(recall::recap))
-        .routes(routes!(recall::handoff))
-        .routes(routes!(recall::resume))
-        .routes(routes!(recall::blame))
-        .routes(routes!(recall::fix))
-        .routes(routes!(memory::files))
-        .routes(routes!(memory::file))
-        .routes(routes!(memory::versions))
-        .routes(routes!(memory::diff))
+        .routes(routes!(reads::recap))
+        .routes(routes!(reads::handoff))
+        .routes(routes!(reads::resume))
+        .routes(routes!(reads::blame))
+        .routes(routes!(reads::fix))
+        .routes(routes!(reads::files))
+        .routes(routes!(reads::file))
+        .routes(routes!(reads::versions))
+        .routes(routes!(reads::diff))
         .routes(routes!(reads::usage))
-        .routes(routes!(dashboard::tools))
+        .routes(routes!(reads::tool_usage))
         .routes(routes!(reads::status))
-        .routes(routes!(brief::brief))
+        .routes(routes!(reads::brief))
         .routes(routes!(mcp::mcp))
         .routes(routes!(identity::create_token, identity::list_tokens))
         .routes(routes!(identity::revoke_token))
         .routes(routes!(identity::invite))
         .routes(routes!(identity::join))
-        .routes(routes!(dashboard::sign_in_link))
-        .routes(routes!(suggest::suggest))
-        .routes(routes!(projects::list))
+        .routes(routes!(identity::sign_in_link))
+        .routes(routes!(reads::suggest))
+        .routes(routes!(reads::projects))
         .routes(routes!(projects::share))
         .routes(routes!(projects::merge))
         .routes(routes!(forget::forget))
         .routes(routes!(forget::redact))
-        .routes(routes!(embedding::switch))
-        .routes(routes!(audit::list))
-        .routes(routes!(export::export))
+        .routes(routes!(admin::switch))
+        .routes(routes!(admin::list))
+        .routes(routes!(admin::export))
         .routes(routes!(sync::hello))
         .routes(routes!(projects::off_list))
         .routes(routes!(projects::withhold))

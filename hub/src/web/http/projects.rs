@@ -1,28 +1,18 @@
-//! The routes of projects and their sharing.
+//! The routes that change a user's sharing.
 
 use axum::Json;
 use axum::extract::State;
-use relic_proto::api::{ErrorBody, MergeRequest, ProjectsAnswer, ShareAnswer, ShareRequest};
+use relic_proto::api::{ErrorBody, MergeRequest, ShareAnswer, ShareRequest};
 use relic_proto::sync::OffList;
 use serde_json::{Value, json};
 
 use super::body::Upload;
-use crate::auth::access::Access;
 use crate::auth::identity::{Caller, Scope};
 use crate::auth::sharing;
 use crate::error::Result;
 use crate::query::Queries;
-use crate::query::projects::{ProjectsParams, projects};
-use crate::query::read::Params;
 use crate::store::Store;
 use crate::web::Part;
-
-/// The caller's projects with their levels, and those that teammates share.
-#[utoipa::path(get, path = "/projects", operation_id = "projects", params(ProjectsParams),
-    responses((status = OK, body = ProjectsAnswer), (status = "4XX", body = ErrorBody)))]
-pub async fn list(State(queries): Part<Queries>, access: Access, params: Params) -> Result<Json<ProjectsAnswer>> {
-    projects(&queries, &access, &params).await.map(Json)
-}
 
 /// Sets who sees the caller's sessions in some projects.
 #[utoipa::path(post, path = "/sharing", request_body = ShareRequest,

@@ -1,69 +1,94 @@
-//! The routes that read.
+//! The routes that read for a viewer.
 
 use axum::Json;
 use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
-use relic_proto::api::{
-    ErrorBody, RowAnswer, SearchAnswer, SessionAnswer, SessionsAnswer, Status, TailAnswer, TreeAnswer, UsageAnswer,
-};
+use relic_proto::api::*;
 
 use super::extract::Id;
 use crate::auth::Auth;
 use crate::auth::access::Access;
 use crate::error::Result;
-use crate::query::Queries;
+use crate::query::brief::{self, BriefParams};
+use crate::query::memory::{self, DiffParams, FileParams, FilesParams, VersionsParams};
+use crate::query::projects::{self, ProjectsParams};
+use crate::query::read::facets::{self, FacetsParams};
 use crate::query::read::params::{RowParams, SearchParams, SessionParams, SessionsParams, UsageParams};
 use crate::query::read::tail::TailParams;
+use crate::query::read::tools::ToolsParams;
 use crate::query::read::tree::TreeParams;
 use crate::query::read::{self, Params};
+use crate::query::recall::params::{BlameParams, FixParams, HandoffParams, OneSessionParams};
+use crate::query::suggest::{self, SuggestParams};
+use crate::query::{Queries, recall};
 use crate::web::Part;
 
-/// Searches rows.
-#[utoipa::path(get, path = "/search", params(SearchParams),
-    responses((status = OK, body = SearchAnswer), (status = "4XX", body = ErrorBody)))]
-pub async fn search(State(queries): Part<Queries>, access: Access, params: Params) -> Result<Json<SearchAnswer>> {
-    read::search(&queries, &access, &params).await.map(Json)
+/// Declares `GET` routes that hand the viewer's access, the path's id if any, and the parameters to a query.
+/// A route's name is its operation id in the OpenAPI document, and its comment is the summary.
+macro_rules! read_routes {
+    ($(
+        $(#$doc:tt)+ $name:ident($path:tt, $params:ident $(, $id:ident: $about:tt)?)
+            -> $answer:ident = $module:ident::$query:ident($($queries:ident)?);
+    )*) => {$(
+        $(#$doc)+
+        #[utoipa::path(get, path = $path, params($(("id" = String, Path, description = $about),)? $params),
+            responses((status = OK, body = $answer), (status = "4XX", body = ErrorBody)))]
+        pub async fn $name(
+            $($queries: Part<Queries>,)? access: Access, $($id: Id,)? params: Params
+        ) -> Result<Json<$answer>> {
+            $module::$query($(&$queries,)? &access, $(&$id.0,)? &params).await.map(Json)
+        }
+    )*};
 }
 
-/// One row, with its neighbours.
-#[utoipa::path(get, path = "/rows/{id}",
-    params(("id" = String, Path, description = "A row's id, or at least its first 8 digits."), RowParams),
-    responses((status = OK, body = RowAnswer), (status = "4XX", body = ErrorBody)))]
-pub async fn row(access: Access, Id(id): Id, params: Params) -> Result<Json<RowAnswer>> {
-    read::row(&access, &id, &params).await.map(Json)
-}
-
-/// Lists sessions, the most recently active first.
-#[utoipa::path(get, path = "/sessions", params(SessionsParams),
-    responses((status = OK, body = SessionsAnswer), (status = "4XX", body = ErrorBody)))]
-pub async fn sessions(State(queries): Part<Queries>, access: Access, params: Params) -> Result<Json<SessionsAnswer>> {
-    read::sessions(&queries, &access, &params).await.map(Json)
-}
-
-/// One session, with its rows in file order.
-#[utoipa::path(get, path = "/sessions/{id}",
-    params(("id" = String, Path, description = "A session's id or a prefix of it."), SessionParams),
-    responses((status = OK, body = SessionAnswer), (status = "4XX", body = ErrorBody)))]
-pub async fn session(
-    State(queries): Part<Queries>,
-    access: Access,
-    Id(id): Id,
-    params: Params,
-) -> Result<Json<SessionAnswer>> {
-    read::session(&queries, &access, &id, &params).await.map(Json)
-}
-
-/// One session's turns, abandoned branches and subagents.
-#[utoipa::path(get, path = "/sessions/{id}/tree",
-    params(("id" = String, Path, description = "A session's id or a prefix of it."), TreeParams),
-    responses((status = OK, body = TreeAnswer), (status = "4XX", body = ErrorBody)))]
-pub async fn tree(
-    State(queries): Part<Queries>,
-    access: Access,
-    Id(id): Id,
-    params: Params,
-) -> Result<Json<TreeAnswer>> {
-    read::tree(&queries, &access, &id, &params).await.map(Json)
+read_routes! {
+    /// Searches rows.
+    search("/search", SearchParams) -> SearchAnswer = read::search(queries);
+    /// One row, with its neighbours.
+    row("/rows/{id}", RowParams, id: "A row's id, or at least its first 8 digits.") -> RowAnswer = read::row();
+    /// Lists sessions, the most recently active first.
+    sessions("/sessions", SessionsParams) -> SessionsAnswer = read::sessions(queries);
+    /// One session, with its rows in file order.
+    session("/sessions/{id}", SessionParams, id: "A session's id or a prefix of it.")
+        -> SessionAnswer = read::session(queries);
+    /// One session's turns, abandoned branches and subagents.
+    tree("/sessions/{id}/tree", TreeParams, id: "A session's id or a prefix of it.")
+        -> TreeAnswer = read::tree(queries);
+    /// Token totals.
+    usage("/usage", UsageParams) -> UsageAnswer = read::usage(queries);
+    /// Counts a query's keyword matches by project, machine, user, harness and kind.
+    facets("/facets", FacetsParams) -> FacetsAnswer = facets::facets(queries);
+    /// Each tool's calls and failures. The filters `kind`, `role` and `model` are refused.
+    tool_usage("/usage/tools", ToolsParams) -> ToolsAnswer = read::tools(queries);
+    /// What a session was asked, what it changed, what failed, and how it ended.
+    recap("/sessions/{id}/recap", OneSessionParams, id: "A session's id or a prefix of it.")
+        -> RecapAnswer = recall::recap(queries);
+    /// A session as a block to paste into a new conversation.
+    handoff("/sessions/{id}/handoff", HandoffParams, id: "A session's id or a prefix of it.")
+        -> HandoffAnswer = recall::handoff(queries);
+    /// The machine, folder and shell line that reopen a session.
+    resume("/sessions/{id}/resume", OneSessionParams, id: "A session's id or a prefix of it.")
+        -> ResumeAnswer = recall::resume(queries);
+    /// The sessions that edited a file, with the prompts that led to the edits.
+    blame("/blame", BlameParams) -> BlameAnswer = recall::blame(queries);
+    /// Earlier failures like an error, with what followed them.
+    fix("/fix", FixParams) -> FixAnswer = recall::fix(queries);
+    /// Memory files, each with its copies on the machines.
+    files("/memory", FilesParams) -> MemoryFilesAnswer = memory::list();
+    /// One version of a memory file, with its content.
+    file("/memory/{id}", FileParams, id: "A file's path, or the id of a file, copy, version or hit.")
+        -> MemoryFileAnswer = memory::file();
+    /// A memory file's history on every machine.
+    versions("/memory/{id}/versions", VersionsParams, id: "As for /memory/{id}.")
+        -> MemoryVersionsAnswer = memory::versions();
+    /// How two versions of a memory file, or two machines' copies, differ.
+    diff("/memory/{id}/diff", DiffParams, id: "As for /memory/{id}.") -> MemoryDiffAnswer = memory::diff();
+    /// The caller's own latest sessions in a project, in at most 2,000 characters for a model to read.
+    brief("/brief", BriefParams) -> BriefAnswer = brief::brief(queries);
+    /// Recurring failures and stable notes of a project, as drafts for its instruction files.
+    suggest("/memory-suggestions", SuggestParams) -> SuggestAnswer = suggest::suggest(queries);
+    /// The caller's projects with their levels, and those that teammates share.
+    projects("/projects", ProjectsParams) -> ProjectsAnswer = projects::projects(queries);
 }
 
 /// The newest rows, or those that landed after a cursor.
@@ -81,13 +106,6 @@ pub async fn tail(
         async move { Access::from_request_parts(&mut request, &auth).await }
     };
     read::tail(&queries, identify, &params).await.map(Json)
-}
-
-/// Token totals.
-#[utoipa::path(get, path = "/usage", params(UsageParams),
-    responses((status = OK, body = UsageAnswer), (status = "4XX", body = ErrorBody)))]
-pub async fn usage(State(queries): Part<Queries>, access: Access, params: Params) -> Result<Json<UsageAnswer>> {
-    read::usage(&queries, &access, &params).await.map(Json)
 }
 
 /// Counts, lag and machines.

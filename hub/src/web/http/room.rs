@@ -1,9 +1,10 @@
 //! Shares some memory out among requests, so that no one user can take it all.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use axum::http::StatusCode;
+use parking_lot::Mutex;
 
 use crate::error::{Error, Result};
 
@@ -43,17 +44,13 @@ impl Room {
         let message = format!("the hub is taking other {}; try again shortly", self.what);
         Error::new(StatusCode::TOO_MANY_REQUESTS, "busy", message).retry_after(1)
     }
-
-    fn taken(&self) -> MutexGuard<'_, HashMap<Sender, usize>> {
-        self.taken.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl Claim {
     pub fn grow_to(&mut self, bytes: usize) -> Result<()> {
         let room = &self.room;
         let growth = bytes.max(room.least_bytes).saturating_sub(self.bytes);
-        let mut taken = room.taken();
+        let mut taken = room.taken.lock();
         let all: usize = taken.values().sum();
         let own = taken.entry(self.sender).or_default();
         if *own + growth > room.bytes_a_user || all + growth > room.bytes_a_user * SHARES {
@@ -67,6 +64,6 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        self.room.taken().entry(self.sender).and_modify(|own| *own -= self.bytes);
+        self.room.taken.lock().entry(self.sender).and_modify(|own| *own -= self.bytes);
     }
 }

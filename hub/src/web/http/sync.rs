@@ -18,6 +18,7 @@ use crate::follow::Followers;
 use crate::follow::peers;
 use crate::query::Refusals;
 use crate::store::Store;
+use crate::store::ingest::{machines, sources};
 use crate::web::Part;
 use crate::write::Writer;
 use crate::write::ingest;
@@ -28,14 +29,14 @@ const LONGEST_WAIT: Duration = Duration::from_secs(20);
 #[utoipa::path(post, path = "/sync/v1/hello", responses((status = OK), (status = "4XX", body = ErrorBody)))]
 pub async fn hello(State(store): Part<Store>, caller: Caller, mut upload: Upload) -> Result<Json<Welcome>> {
     let owner = caller.user_with(Scope::Push)?;
-    ingest::greet(&store.pool, owner, upload.json(caller.user_id()).await?).await.map(Json)
+    machines::greet(&store.pool, owner, upload.json(caller.user_id()).await?).await.map(Json)
 }
 
 /// Says how far the hub has read some sources.
 #[utoipa::path(post, path = "/sync/v1/cursors", responses((status = OK), (status = "4XX", body = ErrorBody)))]
 pub async fn cursors(State(store): Part<Store>, caller: Caller, mut upload: Upload) -> Result<Json<Cursors>> {
     let owner = caller.user_with(Scope::Push)?;
-    ingest::cursors(&store.pool, owner, upload.json(caller.user_id()).await?).await.map(Json)
+    sources::cursors(&store.pool, owner, upload.json(caller.user_id()).await?).await.map(Json)
 }
 
 /// Stores rows and moves cursors.
@@ -63,16 +64,16 @@ pub async fn batch(
 /// Stores versions of memory files.
 #[utoipa::path(post, path = "/sync/v1/memory", responses((status = OK), (status = "4XX", body = ErrorBody)))]
 pub async fn memory(
-    State(writer): Part<Writer>,
+    State(store): Part<Store>,
     State(intake): Part<Intake>,
     caller: Caller,
     body: Body,
 ) -> Result<Json<MemoryAcknowledgement>> {
     let owner = caller.user_with(Scope::Push)?.clone();
     let (push, admission) = intake.push(owner.id, body).await?;
-    let applying = writer.store.tasks.clone().spawn(async move {
+    let applying = store.tasks.clone().spawn(async move {
         let _admission = admission;
-        ingest::apply_memory(&writer, &owner, push).await
+        ingest::apply_memory(&store, &owner, push).await
     });
     applying.await?.map(Json)
 }
@@ -81,7 +82,7 @@ pub async fn memory(
 #[utoipa::path(post, path = "/sync/v1/report", responses((status = OK), (status = "4XX", body = ErrorBody)))]
 pub async fn report(State(store): Part<Store>, caller: Caller, mut upload: Upload) -> Result<Json<Value>> {
     let owner = caller.user_with(Scope::Push)?;
-    ingest::report(&store.pool, owner, upload.json(caller.user_id()).await?).await?;
+    machines::report(&store.pool, owner, upload.json(caller.user_id()).await?).await?;
     Ok(Json(json!({})))
 }
 

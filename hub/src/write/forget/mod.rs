@@ -1,39 +1,66 @@
 //! Deleting for good. A request becomes a [`Plan`], which is shown, and then carried out in short transactions.
 
-mod erase;
-mod memory;
-mod plan;
-mod preview;
 mod retention;
-mod tombstones;
+mod target;
 
 use axum::http::StatusCode;
 use relic_proto::api::{ForgetAnswer, ForgetRequest};
+use serde_json::json;
 
-pub use self::memory::is_forgotten;
-use self::plan::{Plan, Target};
 pub use self::retention::expire_old_sessions;
-pub use self::tombstones::drop_forgotten;
+use self::target::Target;
+use crate::auth::audit;
 use crate::auth::identity::{Caller, Scope};
 use crate::error::{Error, Result};
+use crate::store::changes::Changes;
+use crate::store::forget::plan::Plan;
+use crate::store::forget::{erase, preview};
+use crate::store::{Store, users};
 use crate::write::Writer;
 
 pub async fn forget(writer: &Writer, caller: &Caller, request: ForgetRequest) -> Result<ForgetAnswer> {
+    let store = &writer.store;
     let owner = caller.user_with(Scope::Push)?;
-    let catalog = writer.store.catalog.at(&writer.store.pool, caller.catalog_version).await?;
-    let plan = Plan::of(&writer.store.pool, &catalog, owner.id, Target::of(&request)?).await?;
+    let catalog = store.catalog.at(&store.pool, caller.catalog_version).await?;
+    let plan = Target::of(&request)?.plan(&store.pool, &catalog, owner.id).await?;
     if request.confirm.as_ref().is_some_and(|confirmed| *confirmed != plan.digest()) {
         let message = "what this names has changed since the preview, so nothing was deleted; look at it again";
         return Err(Error::new(StatusCode::CONFLICT, "changed", message));
     }
 
-    let mut answer = preview::counts(&writer.store.pool, &plan).await?;
+    let mut answer = preview::counts(&store.pool, &plan).await?;
     if caller.require(Scope::Read).is_ok() {
-        preview::add_lists(&writer.store.pool, &catalog, &plan, &mut answer).await?;
+        preview::add_lists(&store.pool, &catalog, &plan, &mut answer).await?;
     }
     if request.confirm.is_some() {
-        erase::carry_out(writer, Some(caller), &plan, answer.rows).await?;
+        carry_out(store, Some(caller), &plan, answer.rows).await?;
         (answer.deleted, answer.purged) = (true, writer.followers.catch_up().await?);
     }
     Ok(answer)
+}
+
+/// `rows` is the preview's count, for the audit log. With no caller, the hub acts by itself.
+async fn carry_out(store: &Store, caller: Option<&Caller>, plan: &Plan, rows: u64) -> Result<()> {
+    let mut is_audited = false;
+    for step in erase::steps(&store.pool, plan).await? {
+        if store.tasks.is_closed() {
+            return Err(Error::unavailable("the hub stopped before it had deleted everything; ask again"));
+        }
+        let mut transaction = store.pool.begin().await?;
+        users::lock_owner(&mut transaction, plan.user_id).await?;
+        let mut changes = Changes::default();
+        erase::take(step, &mut transaction, plan, &mut changes).await?;
+        // Another hub may have been quicker, and then there is nothing to record.
+        if !is_audited && changes.erases() {
+            let mut detail =
+                json!({"by": plan.by, "user_id": plan.user_id, "sessions": plan.sessions.len(), "rows": rows});
+            if !plan.memory.is_empty() {
+                detail["memory_files"] = plan.memory.len().into();
+            }
+            audit::record(&mut *transaction, caller, "forget", detail).await?;
+            is_audited = true;
+        }
+        store.commit(transaction, changes).await?;
+    }
+    Ok(())
 }

@@ -1,32 +1,29 @@
 //! Stores memory files. A push says what files hold now, so it needs no cursor, and a repeat adds nothing.
 
-mod copies;
-
 use relic_proto::limits::{NAME_BYTES, PATH_BYTES};
 use relic_proto::memory::{
     self, FILE_BYTES, FILES_PER_PUSH, FileOutcome, MemoryAcknowledgement, MemoryPush, PushedFile,
 };
 use relic_redact::{RULES_VERSION, Redactor, Tally};
 
-use self::copies::Copies;
-use super::{EMBEDDED_SLICE_BYTES, check, machines};
-use crate::auth::identity::{self, User};
-use crate::auth::sharing;
+use super::EMBEDDED_SLICE_BYTES;
+use crate::auth::identity::User;
 use crate::error::{Error, Result};
-use crate::store::changes;
-use crate::write::Writer;
+use crate::store::ingest::copies::Copies;
+use crate::store::ingest::{check, machines};
+use crate::store::{Store, changes, users};
 
 /// What a file costs a transaction beside its content.
 const FILE_OVERHEAD_BYTES: usize = 48 << 10;
 
-pub async fn apply_memory(writer: &Writer, owner: &User, push: MemoryPush) -> Result<MemoryAcknowledgement> {
-    if let Some(reason) = writer.store.disk.pause_reason() {
+pub async fn apply_memory(store: &Store, owner: &User, push: MemoryPush) -> Result<MemoryAcknowledgement> {
+    if let Some(reason) = store.disk.pause_reason() {
         return Err(Error::disk_full(reason));
     }
     if push.files.len() > FILES_PER_PUSH {
         return Err(Error::too_large(format!("a push holds at most {FILES_PER_PUSH} memory files")));
     }
-    let mut machine = machines::register(&writer.store.pool, owner, &push.machine).await?;
+    let mut machine = machines::register(&store.pool, owner, &push.machine).await?;
     let MemoryPush { machine: named, files, redaction } = push;
     let is_outdated = !redaction.off && redaction.rules < RULES_VERSION;
     let preparing = tokio::task::spawn_blocking(move || {
@@ -37,8 +34,8 @@ pub async fn apply_memory(writer: &Writer, owner: &User, push: MemoryPush) -> Re
 
     let mut outcomes = Vec::with_capacity(files.len());
     while outcomes.len() < files.len() {
-        let mut transaction = writer.store.pool.begin().await?;
-        identity::lock_owner(&mut transaction, owner.id).await?;
+        let mut transaction = store.pool.begin().await?;
+        users::lock_owner(&mut transaction, owner.id).await?;
         let mut copies = Copies::new(&mut transaction, owner, &machine, &named.name, redaction);
         let (start, mut bytes) = (outcomes.len(), 0);
         while let Some(file) = files.get(outcomes.len()).filter(|_| bytes < EMBEDDED_SLICE_BYTES) {
@@ -54,13 +51,13 @@ pub async fn apply_memory(writer: &Writer, owner: &User, push: MemoryPush) -> Re
         if outcomes[start..].contains(&FileOutcome::Stored) {
             machines::count_commit(&mut transaction, &mut machine).await?;
         }
-        writer.commit(transaction, changes).await?;
+        store.commit(transaction, changes).await?;
     }
     Ok(MemoryAcknowledgement {
         outcomes,
         receipt: machine.receipt,
-        log_position: changes::head(&writer.store.pool).await?,
-        off_list: sharing::off_list_key(&writer.store.pool, owner).await?,
+        log_position: changes::head(&store.pool).await?,
+        off_list: users::off_list_key(&store.pool, owner).await?,
     })
 }
 

@@ -1,15 +1,6 @@
 //! The hub's side of the sync protocol: rows and their cursor commit together, exactly once.
 
-mod check;
-pub mod holdings;
-mod machines;
 mod memory;
-mod places;
-pub mod replies;
-mod rows;
-mod sessions;
-mod slice;
-mod sources;
 
 use std::collections::HashMap;
 use std::sync::atomic::Ordering;
@@ -17,15 +8,12 @@ use std::sync::atomic::Ordering;
 use relic_proto::Harness;
 use relic_proto::sync::{Acknowledgement, Batch, Chunk, Outcome};
 
-pub use self::machines::{greet, report};
 pub use self::memory::apply_memory;
-pub use self::rows::REDACTED_DIGEST;
-pub use self::sessions::history_child;
-use self::slice::Additions;
-pub use self::sources::cursors;
 use crate::auth::identity::User;
 use crate::error::{Error, Result};
-use crate::store::changes;
+use crate::store::ingest::machines;
+use crate::store::ingest::slice::{self, Additions};
+use crate::store::{changes, users};
 use crate::write::Writer;
 use crate::write::redact;
 
@@ -55,13 +43,13 @@ pub async fn apply(writer: &Writer, owner: &User, batch: Batch) -> Result<Acknow
         let added = applied.iter().map(|it| if let Outcome::Applied { added, .. } = it { *added } else { 0 });
         writer.rows_ingested.fetch_add(added.sum(), Ordering::Relaxed);
         outcomes.extend(applied);
-        writer.followers.keyword.log_grew();
+        writer.store.wake_follower.notify_one();
     }
     Ok(Acknowledgement {
         outcomes,
         receipt: machine.receipt,
         log_position: changes::head(&writer.store.pool).await?,
-        off_list: crate::auth::sharing::off_list_key(&writer.store.pool, owner).await?,
+        off_list: users::off_list_key(&writer.store.pool, owner).await?,
     })
 }
 

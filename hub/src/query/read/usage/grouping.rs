@@ -7,8 +7,8 @@ use jiff::tz::TimeZone;
 use relic_proto::api::UsageBy;
 use rustc_hash::FxHashMap;
 
-use crate::follow::totals::{Model, Spending, Sums};
 use crate::store::read::Filters;
+use crate::store::totals::{Model, Spending, Sums};
 
 const SECONDS_A_DAY: i64 = 86_400;
 

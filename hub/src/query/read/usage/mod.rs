@@ -14,9 +14,9 @@ use super::params::UsageParams;
 use super::sessions::Readable;
 use crate::auth::access::Access;
 use crate::error::Result;
-use crate::follow::totals::{Model, Spending, Sums};
 use crate::query::Queries;
 use crate::store::read::{Filters, SessionHandle, Visible, fits};
+use crate::store::totals::{Model, Spending, Sums};
 
 /// Stands for the projects, machines and sessions of places that are shared as `stats`.
 pub const NOT_SHARED: &str = "(not shared)";

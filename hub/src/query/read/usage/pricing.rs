@@ -4,7 +4,7 @@ use relic_proto::api::Usage;
 use relic_proto::prices::{Prices, Tariff};
 use rustc_hash::FxHashMap;
 
-use crate::follow::totals::{Model, Sums};
+use crate::store::totals::{Model, Sums};
 
 /// Looks each model's price up once.
 pub struct Pricing<'a> {

@@ -17,9 +17,9 @@ use self::tables::Tables;
 use super::parts::{self, compact, count};
 use super::{Page, Section, Viewer, urls};
 use crate::error::Result;
-use crate::follow::totals::UNKNOWN_MODEL;
 use crate::query::read::tools::UNFIT_FILTERS;
 use crate::query::read::{self, Params};
+use crate::store::totals::UNKNOWN_MODEL;
 
 const PATH: &str = "/ui/usage";
 const CSV_PATH: &str = "/ui/usage/csv";

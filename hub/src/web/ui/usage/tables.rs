@@ -6,8 +6,8 @@ use relic_proto::api::{ToolUsage, Usage, UsageBy, UsageGroup};
 
 use super::period::{Step, Timeline};
 use super::{CSV_PATH, PATH, TOOLS};
-use crate::follow::totals::UNKNOWN_MODEL;
 use crate::query::read::{NOT_SHARED, Params};
+use crate::store::totals::UNKNOWN_MODEL;
 use crate::web::ui::parts::{self, compact, count};
 use crate::web::ui::urls;
 

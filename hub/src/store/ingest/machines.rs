@@ -1,0 +1,104 @@
+//! The machines that push.
+
+use relic_proto::ids::Key;
+use relic_proto::limits::NAME_BYTES;
+use relic_proto::sync::{self, Hello, Report, Welcome};
+use sqlx::{PgConnection, PgPool};
+
+use super::check;
+use crate::error::{Error, Result};
+use crate::store::catalog;
+use crate::store::users::{self, User};
+
+pub struct Machine {
+    pub id: i32,
+    pub is_import: bool,
+    pub receipt: u64,
+    /// Of the owner and the machine's random id.
+    key: Key,
+}
+
+impl Machine {
+    pub fn source_id(&self, source: &str) -> i64 {
+        Key::of(&[b"source", &self.key.0.to_be_bytes(), source.as_bytes()]).signed()
+    }
+}
+
+/// Finds the machine, adding or renaming it as needed.
+pub async fn register(pool: &PgPool, owner: &User, machine: &sync::Machine) -> Result<Machine> {
+    check::name("machine's id", &machine.id)
+        .and(check::name("machine's name", &machine.name))
+        .map_err(Error::bad_request)?;
+    let known = sqlx::query_as("SELECT id, receipt FROM machines WHERE user_id = $1 AND uid = $2 AND name = $3")
+        .bind(owner.id)
+        .bind(&machine.id)
+        .bind(&machine.name)
+        .fetch_optional(pool)
+        .await?;
+    let (id, receipt): (i32, i64) = match known {
+        Some(known) => known,
+        None => {
+            let mut transaction = pool.begin().await?;
+            let added = sqlx::query_as(
+                "INSERT INTO machines (user_id, uid, name, is_import) VALUES ($1, $2, $3, $4)
+                 ON CONFLICT (user_id, uid) DO UPDATE SET name = excluded.name RETURNING id, receipt",
+            )
+            .bind(owner.id)
+            .bind(&machine.id)
+            .bind(&machine.name)
+            .bind(machine.import)
+            .fetch_one(&mut *transaction)
+            .await?;
+            catalog::mark_changed(&mut transaction).await?;
+            transaction.commit().await?;
+            added
+        }
+    };
+    let key = Key::of(&[owner.name.as_bytes(), machine.id.as_bytes()]);
+    Ok(Machine { id, is_import: machine.import, receipt: receipt.cast_unsigned(), key })
+}
+
+pub async fn greet(pool: &PgPool, owner: &User, mut hello: Hello) -> Result<Welcome> {
+    let machine = register(pool, owner, &hello.machine).await?;
+    check::mend(&mut hello.agent_version, NAME_BYTES);
+    let (hub_id, log_head, withholds): (String, i64, bool) = sqlx::query_as(
+        "UPDATE machines m SET last_push = now(), agent_version = $2 FROM hub WHERE m.id = $1
+         RETURNING hub.id, hub.log_head, EXISTS (SELECT FROM places WHERE machine_id = m.id AND withheld)",
+    )
+    .bind(machine.id)
+    .bind(&hello.agent_version)
+    .fetch_one(pool)
+    .await?;
+    Ok(Welcome {
+        hub_id,
+        user: owner.name.clone(),
+        receipt: machine.receipt,
+        log_position: log_head.cast_unsigned(),
+        off_list: users::off_list_key(pool, owner).await?,
+        withholds,
+    })
+}
+
+pub async fn report(pool: &PgPool, owner: &User, report: Report) -> Result<()> {
+    let machine = register(pool, owner, &report.machine).await?;
+    let (mut count, mut details) = (0, Vec::new());
+    check::add_problems(&mut count, &mut details, "", &report.problems);
+    sqlx::query("UPDATE machines SET problems = $2, problem_details = $3 WHERE id = $1")
+        .bind(machine.id)
+        .bind(count)
+        .bind(details)
+        .execute(pool)
+        .await?;
+    Ok(())
+}
+
+pub async fn count_commit(connection: &mut PgConnection, machine: &mut Machine) -> sqlx::Result<()> {
+    let receipt: i64 = sqlx::query_scalar(
+        "UPDATE machines SET receipt = receipt + 1, last_push = now() WHERE id = $1 RETURNING receipt",
+    )
+    .bind(machine.id)
+    .fetch_one(connection)
+    .await?;
+    machine.receipt = receipt.cast_unsigned();
+    Ok(())
+}

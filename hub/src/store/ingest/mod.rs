@@ -1,0 +1,12 @@
+//! Stores what agents push. [`slice::apply`] is one transaction of transcripts, and [`copies`] one of memory files.
+
+pub mod check;
+pub mod copies;
+pub mod holdings;
+pub mod machines;
+mod places;
+pub mod replies;
+pub mod rows;
+pub mod sessions;
+pub mod slice;
+pub mod sources;

@@ -1,0 +1,20 @@
+//! Reads each session's counts and token sums, for `follow::totals` to hold in memory.
+
+mod counts;
+mod model;
+mod spending;
+
+use sqlx::PgPool;
+
+pub use self::counts::Counts;
+pub use self::model::Model;
+pub use self::spending::{Spending, Sums, UNKNOWN_MODEL};
+
+pub trait Summary: Sized {
+    /// A session may be left out, if it is gone or has nothing to add.
+    fn load(pool: &PgPool, sessions: &[i64]) -> impl Future<Output = sqlx::Result<Vec<(i64, Self)>>> + Send;
+}
+
+pub async fn all_sessions(pool: &PgPool) -> sqlx::Result<Vec<i64>> {
+    sqlx::query_scalar("SELECT id FROM sessions").fetch_all(pool).await
+}

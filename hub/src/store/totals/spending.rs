@@ -1,0 +1,101 @@
+//! The tokens that count for a session, by model and quarter of an hour.
+
+use std::collections::HashMap;
+use std::ops::{AddAssign, Range};
+
+use jiff::Timestamp;
+use jiff_sqlx::ToSqlx;
+use relic_proto::Harness;
+use sqlx::{PgPool, Row};
+
+use super::Model;
+use super::Summary;
+use crate::store::database::Columns;
+
+pub const UNKNOWN_MODEL: &str = "unknown";
+const TOKEN_COLUMNS: [&str; 5] = ["input", "output", "cache_read", "cache_write_5m", "cache_write_1h"];
+
+pub struct Spending {
+    pub place: i32,
+    pub harness: Harness,
+    pub name: Box<str>,
+    /// Of its replies, so that a period takes or leaves most sessions at a glance.
+    first: Timestamp,
+    pub last: Timestamp,
+    pub quarters: Vec<Quarter>,
+}
+
+/// Every time zone's midnight falls on a quarter of an hour, so these replies are of one day everywhere.
+pub struct Quarter {
+    pub model: Model,
+    pub first: Timestamp,
+    last: Timestamp,
+    pub sums: Sums,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Sums {
+    pub replies: u64,
+    /// Input, output, cache reads, and five-minute and one-hour cache writes.
+    pub tokens: [u64; TOKEN_COLUMNS.len()],
+}
+
+impl AddAssign for Sums {
+    fn add_assign(&mut self, other: Self) {
+        self.replies += other.replies;
+        self.tokens = std::array::from_fn(|kind| self.tokens[kind] + other.tokens[kind]);
+    }
+}
+
+impl Summary for Spending {
+    async fn load(pool: &PgPool, sessions: &[i64]) -> sqlx::Result<Vec<(i64, Self)>> {
+        Self::during(pool, sessions, &Self::ALL_TIME).await
+    }
+}
+
+impl Spending {
+    /// Ingest stores no earlier time.
+    pub const ALL_TIME: Range<Timestamp> = Timestamp::UNIX_EPOCH..Timestamp::MAX;
+
+    pub async fn during(pool: &PgPool, sessions: &[i64], period: &Range<Timestamp>) -> sqlx::Result<Vec<(i64, Self)>> {
+        let rows = sqlx::query(
+            "SELECT s.id, s.place_id, s.harness, s.name, u.* FROM sessions s, LATERAL (
+                 SELECT model, min(timestamp) AS first, max(timestamp) AS last, count(*) AS replies,
+                        sum(input)::bigint AS input, sum(output)::bigint AS output,
+                        sum(cache_read)::bigint AS cache_read, sum(cache_write_5m)::bigint AS cache_write_5m,
+                        sum(cache_write_1h)::bigint AS cache_write_1h
+                 FROM replies WHERE counted_for = s.id AND timestamp >= $2 AND timestamp < $3
+                 GROUP BY model, date_bin('15 minutes', timestamp, timestamptz 'epoch')) u
+             WHERE s.id = ANY ($1)",
+        )
+        .bind(sessions)
+        .bind(period.start.to_sqlx())
+        .bind(period.end.to_sqlx())
+        .fetch_all(pool)
+        .await?;
+
+        let mut by_session: HashMap<i64, Self> = HashMap::new();
+        for row in &rows {
+            let model = Model::named(row.try_get::<Option<&str>, _>("model")?.unwrap_or(UNKNOWN_MODEL));
+            let mut sums = Sums { replies: row.count("replies")?, ..Sums::default() };
+            for (sum, column) in sums.tokens.iter_mut().zip(TOKEN_COLUMNS) {
+                *sum = row.count(column)?;
+            }
+            let (first, last) = (row.time("first")?, row.time("last")?);
+            let (place, harness, name) =
+                (row.try_get("place_id")?, row.named("harness")?, row.try_get::<&str, _>("name")?);
+            let fresh = || Self { place, harness, name: name.into(), first, last, quarters: Vec::new() };
+            let spending = by_session.entry(row.try_get("id")?).or_insert_with(fresh);
+            (spending.first, spending.last) = (spending.first.min(first), spending.last.max(last));
+            spending.quarters.push(Quarter { model, first, last, sums });
+        }
+        by_session.values_mut().for_each(|spending| spending.quarters.shrink_to_fit());
+        Ok(by_session.into_iter().collect())
+    }
+
+    /// Whether `period` may hold some of a quarter's replies and not all.
+    pub fn is_cut_by(&self, period: &Range<Timestamp>) -> bool {
+        let cuts = |first, last| [period.start, period.end].into_iter().any(|edge| first < edge && edge <= last);
+        cuts(self.first, self.last) && self.quarters.iter().any(|quarter| cuts(quarter.first, quarter.last))
+    }
+}
