@@ -29,6 +29,7 @@ mod public_data;
 mod push;
 mod reading;
 mod recall;
+mod released;
 mod replicas;
 mod search;
 mod service;

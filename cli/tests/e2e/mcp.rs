@@ -1,6 +1,6 @@
 //! The MCP tools, over stdio and HTTP. `access.rs` checks who sees what through them.
 
-mod stdio;
+pub mod stdio;
 
 use reqwest::Method;
 use serde_json::{Value, json};

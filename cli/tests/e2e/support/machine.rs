@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Process, TestHub, Transcript};
+use super::{Process, TestHub, Transcript, todays_binary};
 
 /// The OS user of every machine, and so every hub's first admin.
 pub const USER: &str = "ada";
@@ -20,6 +20,7 @@ pub const FRESH_FOR: Duration = Duration::from_millis(25);
 
 pub struct Machine {
     folder: TempDir,
+    binary: PathBuf,
     variables: BTreeMap<String, OsString>,
     last_write: Mutex<Option<Instant>>,
 }
@@ -35,7 +36,8 @@ pub struct Outcome {
 impl Machine {
     pub fn new(name: &str) -> Self {
         let folder = tempfile::Builder::new().prefix("relic-").tempdir().unwrap();
-        let mut machine = Self { folder, variables: BTreeMap::new(), last_write: Mutex::default() };
+        let mut machine =
+            Self { folder, binary: todays_binary(), variables: BTreeMap::new(), last_write: Mutex::default() };
         // The embedded database unpacks itself into the cache folder, which is too slow to repeat for each test.
         let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache");
         fs::create_dir_all(&cache).unwrap();
@@ -70,6 +72,12 @@ impl Machine {
     pub fn unset(&mut self, variable: &str) -> &mut Self {
         assert_ne!(variable, "HOME", "without HOME, relic would find the real home folder");
         self.variables.remove(variable);
+        self
+    }
+
+    /// Makes `binary` the relic that this machine runs. Its files stay, as in an upgrade.
+    pub fn install(&mut self, binary: &Path) -> &mut Self {
+        binary.clone_into(&mut self.binary);
         self
     }
 
@@ -124,10 +132,8 @@ impl Machine {
         command
     }
 
-    /// `RELIC_TEST_BINARY` names another build of relic to run.
     pub fn command(&self, args: &[&str]) -> Command {
-        let other = std::env::var_os("RELIC_TEST_BINARY").map(|path| std::path::absolute(path).unwrap());
-        let mut command = self.program(other.unwrap_or_else(|| env!("CARGO_BIN_EXE_relic").into()));
+        let mut command = self.program(&self.binary);
         command.args(args);
         command
     }

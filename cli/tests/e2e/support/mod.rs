@@ -14,6 +14,7 @@
 #![allow(dead_code, unused_imports, reason = "the tests and the benchmark each use a part")]
 
 mod authority;
+mod binaries;
 mod database;
 mod embedding;
 mod gateway;
@@ -31,13 +32,14 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 pub use authority::Authority;
+pub use binaries::{released_binary, todays_binary};
 pub use database::TestDatabase;
 pub use embedding::{MockEndpoint, use_minilm};
 pub use gateway::{Exchange, Gateway, Request, Treatment};
 pub use hub::{Answer, TestHub, encode};
 pub use machine::{FRESH_FOR, Machine, Outcome, USER};
 pub use process::{Process, Signal};
-pub use shared::{has_program, python, python_with, shared, unpack_samples};
+pub use shared::{has_program, python, python_with, shared, unpack_home, unpack_samples};
 pub use transcript::{Transcript, uuid};
 
 /// Only a hang takes this long, even on a busy machine.

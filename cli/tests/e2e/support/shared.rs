@@ -20,7 +20,13 @@ pub fn has_program(name: &str) -> bool {
 /// Makes the real sample transcripts this machine's own.
 #[must_use = "without the samples the test should return"]
 pub fn unpack_samples(machine: &Machine) -> Option<()> {
-    let archive = shared("samples/home.tar.xz")?;
+    unpack_home(machine, "home")
+}
+
+/// Unpacks `samples/NAME.tar.xz` into this machine's home folder.
+#[must_use = "without the samples the test should return"]
+pub fn unpack_home(machine: &Machine, name: &str) -> Option<()> {
+    let archive = shared(&format!("samples/{name}.tar.xz"))?;
     // macOS's tar unpacks xz by itself.
     (has_program("tar") && (cfg!(target_os = "macos") || has_program("xz"))).then_some(())?;
     let status = machine.program("tar").arg("-xf").arg(archive).arg("--strip-components=1").status().unwrap();
@@ -28,7 +34,7 @@ pub fn unpack_samples(machine: &Machine) -> Option<()> {
     Some(())
 }
 
-fn is_present(found: bool, what: &str) -> bool {
+pub(super) fn is_present(found: bool, what: &str) -> bool {
     if !found {
         assert!(!std::env::var("CI").is_ok_and(|value| value == "true"), "{what} is missing, and CI may not skip");
         // The test runner would swallow `eprintln!`.

@@ -1,0 +1,98 @@
+//! Today's routes, commands and MCP tools hold all that the released binary describes of its own.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use serde_json::json;
+
+use super::{help, hub_running, machine_running, schema};
+use crate::mcp::stdio::Conversation;
+use crate::support::{released_binary, todays_binary};
+
+/// Everything that a program can name, by its path, such as `["GET /search", "query limit"]`.
+pub type Interface = BTreeMap<Vec<String>, Item>;
+
+/// A route, command, tool, parameter, flag or field.
+#[derive(Default)]
+pub struct Item {
+    /// The caller reads it, where otherwise the caller writes it.
+    pub is_output: bool,
+    pub is_required: bool,
+    pub types: BTreeSet<String>,
+    /// Empty where any value is allowed.
+    pub values: BTreeSet<String>,
+}
+
+pub fn child(path: &[String], name: impl Into<String>) -> Vec<String> {
+    [path, &[name.into()]].concat()
+}
+
+/// Lists the changes that would break a program written against `released`.
+pub fn breaks(released: &Interface, today: &Interface) -> Vec<String> {
+    let mut found = Vec::new();
+    let mut report = |path: &[String], what: &str| found.push(format!("{} {what}", path.join(" ")));
+    let has_parent =
+        |interface: &Interface, path: &[String]| path.len() == 1 || interface.contains_key(&path[..path.len() - 1]);
+    for (path, old) in released {
+        let Some(new) = today.get(path) else {
+            if has_parent(today, path) {
+                report(path, "is gone");
+            }
+            continue;
+        };
+        let (written, accepted) = if old.is_output { (new, old) } else { (old, new) };
+        if !written.types.is_subset(&accepted.types) {
+            report(path, "has another type");
+        }
+        if old.is_output && old.is_required && !new.is_required {
+            report(path, "may be absent");
+        }
+        if !new.values.is_empty() {
+            old.values.difference(&new.values).for_each(|value| report(path, &format!("lost the value {value}")));
+        }
+    }
+    for (path, _) in today.iter().filter(|(_, new)| new.is_required && !new.is_output) {
+        if has_parent(released, path) && !released.get(path).is_some_and(|old| old.is_required) {
+            report(path, "is newly required");
+        }
+    }
+    found
+}
+
+/// `landmark` is a deep item of the release, which shows that `describe` has read that far.
+#[track_caller]
+fn assert_nothing_breaks(describe: impl Fn(&Path) -> Interface, landmark: &str) {
+    let Some(released) = released_binary() else { return };
+    let released = describe(released);
+    let has_values = |(path, item): (&Vec<String>, &Item)| path.join(" ") == landmark && !item.values.is_empty();
+    assert!(released.iter().any(has_values), "no values of `{landmark}` were read");
+    let found = breaks(&released, &describe(&todays_binary()));
+    assert!(found.is_empty(), "{}", found.join("\n"));
+}
+
+#[test]
+fn the_openapi_document_holds_all_that_the_release_had() {
+    let describe = |binary: &Path| schema::of_openapi(&hub_running(binary).get("/openapi.json"));
+    assert_nothing_breaks(describe, "GET /search 200 application/json hits [] kind");
+}
+
+#[test]
+fn the_help_holds_every_command_and_flag_that_the_release_had() {
+    let describe = |binary: &Path| {
+        let machine = machine_running(binary);
+        help::of_commands(&|command| machine.ok(&[command, &["--help"]].concat()).stdout)
+    };
+    assert_nothing_breaks(describe, "relic memory list --scope");
+}
+
+#[test]
+fn the_mcp_server_has_every_tool_and_argument_that_the_release_had() {
+    let describe = |binary: &Path| {
+        let machine = machine_running(binary);
+        let mut server = Conversation::start(&machine);
+        let tools = schema::of_tools(&server.ask("tools/list", json!({})));
+        server.end();
+        tools
+    };
+    assert_nothing_breaks(describe, "relic_memory view");
+}
