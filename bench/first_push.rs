@@ -1,5 +1,7 @@
-//! Times a first push, stage by stage and then whole. `docs/figures.md` says how to read it.
+//! Times a first push, stage by stage and then whole, and beside the released binary.
+//! `docs/figures.md` says how to read it.
 
+mod against_release;
 mod measure;
 #[path = "../cli/tests/e2e/support/mod.rs"]
 mod support;
@@ -20,7 +22,9 @@ const COMPRESSION_LEVEL: i32 = 5;
 
 fn main() -> anyhow::Result<()> {
     let mut laptop = Machine::new("laptop");
-    let home = match measure::arguments().first() {
+    let mut arguments = measure::arguments();
+    let repeats = against_release::take_repeats(&mut arguments)?;
+    let home = match arguments.first() {
         Some(folder) => std::fs::canonicalize(folder).with_context(|| format!("cannot use {folder}"))?,
         None => support::unpack_samples(&laptop).map(|()| laptop.home()).context("name a copy of a home folder")?,
     };
@@ -44,9 +48,15 @@ fn main() -> anyhow::Result<()> {
     println!("| {:<24} | Seconds |    MB/s | Result |\n|---|--:|--:|---|", "Stage");
     table.row("scan", scan_time, &format!("{} files, {}", sources.len(), size(table.transcript_bytes)));
     let rows_by_stage = by_stage(&table, &sources, &config)?;
-    let rows_whole = whole(&table, laptop);
+    let rows_whole = whole(&table, &mut laptop);
     ensure!(rows_by_stage == rows_whole, "the stages stored {rows_by_stage} rows, but `relic push` {rows_whole}");
-    Ok(())
+
+    let work = Machine::new("work");
+    let mut homes = vec![(arguments.first().map_or("home samples", String::as_str), home)];
+    if arguments.is_empty() && support::unpack_home(&work, "work").is_some() {
+        homes.push(("work samples", work.home()));
+    }
+    against_release::compare(&homes, repeats)
 }
 
 /// Runs each stage to its end before the next, and returns how many rows the hub then shows.
@@ -125,7 +135,7 @@ async fn ingest(client: &HubClient, machine: sync::Machine, batches: Vec<Vec<u8>
 }
 
 /// The real command against a new hub, where the stages overlap. Returns how many rows the hub then shows.
-fn whole(table: &Table, mut laptop: Machine) -> u64 {
+fn whole(table: &Table, laptop: &mut Machine) -> u64 {
     let (hub, time) = timed(TestHub::start);
     table.plain_row("first start of a hub", time, &format!("{} on disk", size(disk_bytes(&hub.data_dir()))));
     laptop.connect(&hub);
