@@ -131,3 +131,13 @@ fn rows_without_an_activity_are_upgraded_when_pushed_and_when_read() {
         .execute("UPDATE rows SET action = NULL, commands = NULL, process = NULL, exit_code = NULL, refused = NULL");
     assert_eq!(answers(), pushed);
 }
+
+#[test]
+fn the_commands_of_a_script_are_redacted() {
+    let hub = TestHub::start();
+    let secret = format!("ghp_{}", "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8");
+    let script = json!({"action": "script", "commands": format!("deploy {secret}")});
+    push(&hub, [exchange("eval", "run()", script, json!({"text": ERROR, "is_error": true}))]);
+    let command = hub.get("/sessions/s/recap")["failures"][0]["command"]["text"].to_string();
+    assert!(command.contains("deploy ") && !command.contains(&secret), "{command}");
+}

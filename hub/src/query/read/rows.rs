@@ -1,6 +1,6 @@
 //! One row, with its neighbours and its call or result.
 
-use relic_proto::Kind;
+use relic_proto::{Kind, pairing};
 use relic_proto::api::{Row, RowAnswer};
 use relic_proto::limits::PAGE_ITEMS;
 
@@ -22,17 +22,14 @@ pub async fn row(access: &Access, id: &str, params: &Params) -> Result<RowAnswer
 
 /// Some providers number their calls afresh in every reply, so only the nearest row with the same call id will do.
 async fn pair(session: &SessionHandle, row: &Row) -> sqlx::Result<Option<Row>> {
-    let (wanted, sides) = match (&row.head.call_id, row.head.kind) {
-        (Some(_), Kind::ToolCall) => (Kind::ToolResult, [Side::After, Side::Before]),
-        (Some(_), Kind::ToolResult) => (Kind::ToolCall, [Side::Before, Side::After]),
-        _ => return Ok(None),
-    };
-    // Lines that are linked by uuid are sometimes written out of order.
-    for &side in &sides[..if row.head.uuid.is_some() { 2 } else { 1 }] {
+    let is_result = row.head.kind == Kind::ToolResult;
+    let sides = if is_result { [Side::Before, Side::After] } else { [Side::After, Side::Before] };
+    for side in sides.into_iter().filter(|_| row.head.call_id.is_some()) {
         // One call can have several results, so the search for a call passes over them.
-        if let Some(found) = session.with_same_call_id(row, side, wanted == Kind::ToolCall).await? {
-            return Ok(Some(found).filter(|found| found.head.kind == wanted));
-        }
+        let Some(other) = session.with_same_call_id(row, side, is_result).await? else { continue };
+        let both = if side == Side::Before { vec![&other, row] } else { vec![row, &other] };
+        let is_pair = pairing::with_results(both, |row| row.head.link()).len() == 1;
+        return Ok(is_pair.then_some(other));
     }
     Ok(None)
 }

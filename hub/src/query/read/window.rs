@@ -1,6 +1,6 @@
 //! A stretch of a session's rows, with each tool call's results beside it. Its cost is the same anywhere in any session.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use relic_proto::api::Row;
 use relic_proto::ids::RowId;
@@ -63,27 +63,12 @@ pub async fn window(session: &SessionHandle, position: Position) -> sqlx::Result
     let (earlier, later) = (first.map(|row| row.head.id), last.map(|row| row.head.id));
 
     let own: HashSet<RowId> = rows.iter().map(|row| row.head.id).collect();
-    let mut entries = paired(before.into_iter().chain(rows).chain(after).collect());
+    let paired = pairing::with_results(before.into_iter().chain(rows).chain(after).collect(), |row| row.head.link());
+    let mut entries: Vec<Entry> = paired.into_iter().map(|(row, results)| Entry { row, results }).collect();
     entries.retain(|entry| {
         own.contains(&entry.row.head.id) || entry.results.iter().any(|result| Some(result.head.id) == target)
     });
     Ok(Window { entries, earlier, later })
-}
-
-fn paired(rows: Vec<Row>) -> Vec<Entry> {
-    let calls = pairing::calls_answered(rows.iter().map(|row| row.head.link()));
-    let mut results: HashMap<usize, Vec<Row>> = HashMap::new();
-    let mut others = Vec::new();
-    for (position, (row, call)) in rows.into_iter().zip(calls).enumerate() {
-        match call {
-            Some(call) => results.entry(call).or_default().push(row),
-            None => others.push((position, row)),
-        }
-    }
-    others
-        .into_iter()
-        .map(|(position, row)| Entry { row, results: results.remove(&position).unwrap_or_default() })
-        .collect()
 }
 
 /// Gives `count` rows in file order, and whether more lie beyond.

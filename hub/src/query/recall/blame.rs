@@ -184,7 +184,7 @@ async fn of_session(
     listed: &HashSet<RowId>,
 ) -> Result<Vec<Blame>> {
     let pool = &state.pool;
-    let events = timeline::load(pool, readable.handle.key(), Detail::Edits).await?;
+    let events = timeline::load(&readable.handle, Detail::Edits).await?;
     let mut by_path: BTreeMap<String, Vec<Turn>> = BTreeMap::new();
     let mut prompt = None;
     for (position, event) in events.iter().enumerate() {
@@ -197,7 +197,7 @@ async fn of_session(
         }
     }
     let main_events = match readable.main_session(state, target.access).await? {
-        Some(main) if !by_path.is_empty() => timeline::load(pool, main.handle.key(), Detail::Edits).await?,
+        Some(main) if !by_path.is_empty() => timeline::load(&main.handle, Detail::Edits).await?,
         _ => Vec::new(),
     };
 

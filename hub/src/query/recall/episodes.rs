@@ -139,7 +139,7 @@ fn step_kind(event: &Event) -> Option<StepKind> {
     match event.call() {
         None => event.is_prompt().then_some(StepKind::Prompt),
         Some(call) if call.action == Action::Shell => {
-            let has_run = call.verdict != Verdict::Unknown || call.in_background;
+            let has_run = call.verdict != Verdict::Unknown || call.in_background();
             (has_run && !call.command.only_looks).then_some(StepKind::Command)
         }
         Some(_) => (!event.changed_files().is_empty()).then_some(StepKind::Edit),

@@ -109,7 +109,7 @@ async fn of_session(
     alike: &HashMap<RowId, Resemblance>,
     models: &[String],
 ) -> Result<Vec<Fix>> {
-    let mut events = timeline::load(&state.pool, readable.handle.key(), Detail::Commands).await?;
+    let mut events = timeline::load(&readable.handle, Detail::Commands).await?;
     verdicts::judge(&state.pool, &mut events, Some(sought)).await?;
     let alike_run = |position: usize| {
         let call = events[position].call()?;

@@ -45,7 +45,7 @@ pub async fn recap(state: &Queries, access: &Access, prefix: &str, params: &Para
 }
 
 pub async fn of(pool: &PgPool, _: &Access, readable: Readable, size: Size) -> Result<Recap> {
-    let mut events = timeline::load(pool, readable.handle.key(), Detail::Commands).await?;
+    let mut events = timeline::load(&readable.handle, Detail::Commands).await?;
     verdicts::judge(pool, &mut events, None).await?;
 
     let mut prompts: Vec<&Event> = events.iter().filter(|event| event.is_prompt()).collect();
@@ -95,7 +95,7 @@ async fn changed_files(pool: &PgPool, readable: &Readable, events: &[Event]) -> 
     };
     count(events, readable.checkout());
     for subagent in readable.handle.editing_subagents().await? {
-        count(&timeline::load(pool, subagent.key(), Detail::Edits).await?, Checkout(&subagent.place().folder));
+        count(&timeline::load(&subagent, Detail::Edits).await?, Checkout(&subagent.place().folder));
     }
     let mut files: Vec<ChangedFile> = files.into_values().map(|(file, _)| file).collect();
     files.sort_by_key(|file| Reverse(file.edits));

@@ -8,9 +8,10 @@ use relic_proto::ids::RowId;
 use sqlx::PgPool;
 
 use super::likeness::Sought;
-use super::timeline::{Call, CallResult, Event, Verdict, What};
+use super::timeline::{Call, Event, Verdict, What};
 use super::{excerpts, output};
 use crate::error::Result;
+use crate::store::read::TimelineRow;
 
 /// How much is read from each end of an output.
 const OUTPUT_CHARS: usize = 6000;
@@ -25,7 +26,7 @@ pub async fn judge(pool: &PgPool, events: &mut [Event], sought: Option<&Sought>)
     for event in events {
         let What::Call(call) = &mut event.what else { continue };
         let Some(last) = call.results.last() else { continue };
-        let is_plain = last.is_error == Some(false) && !call.command.hides_status && !call.in_background;
+        let is_plain = last.is_error == Some(false) && !call.command.hides_status && !call.in_background();
         if is_plain || (call.action != Action::Shell && last.is_error != Some(true)) {
             call.verdict = Verdict::Passed;
         } else {
@@ -42,15 +43,15 @@ pub async fn judge(pool: &PgPool, events: &mut [Event], sought: Option<&Sought>)
     Ok(())
 }
 
-fn latest_results(call: &Call) -> impl Iterator<Item = &CallResult> {
+fn latest_results(call: &Call) -> impl Iterator<Item = &TimelineRow> {
     call.results.iter().rev().take(RESULTS)
 }
 
 fn verdict(call: &Call, outputs: &HashMap<RowId, String>, sought: Option<&Sought>) -> Verdict {
-    let results: Vec<(&CallResult, &str)> =
+    let results: Vec<(&TimelineRow, &str)> =
         latest_results(call).filter_map(|result| Some((result, outputs.get(&result.id)?.as_str()))).collect();
     let Some(&(last, last_output)) = results.first() else { return Verdict::Unknown };
-    let failed = |(result, output): (&CallResult, &str)| {
+    let failed = |(result, output): (&TimelineRow, &str)| {
         let lines = output::telling_lines(output, ERROR_LINES);
         let text = if lines.is_empty() { excerpts::cut(output, 80) } else { lines.join("\n") };
         Verdict::Failed(Excerpt { row: result.id, timestamp: result.timestamp, text })
@@ -72,8 +73,8 @@ fn verdict(call: &Call, outputs: &HashMap<RowId, String>, sought: Option<&Sought
         return failed(telling.unwrap_or((last, last_output)));
     }
     let poll_saw_end = call.results.len() > 1 && last.is_error.is_some() && last.activity.process.is_none();
-    let has_ended = !call.in_background || last.activity.exit_code == Some(0) || poll_saw_end;
-    let status_tells = call.in_background && has_ended && !command.hides_status;
+    let has_ended = !call.in_background() || last.activity.exit_code == Some(0) || poll_saw_end;
+    let status_tells = call.in_background() && has_ended && !command.hides_status;
     match telling {
         Some(telling) if !status_tells => failed(telling),
         _ if has_ended => Verdict::Passed,

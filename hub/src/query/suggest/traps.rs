@@ -47,7 +47,7 @@ pub struct Traps(Vec<Kind>);
 
 impl Traps {
     pub async fn read(&mut self, pool: &PgPool, readable: &Readable) -> Result<()> {
-        let mut events = timeline::load(pool, readable.handle.key(), Detail::Commands).await?;
+        let mut events = timeline::load(&readable.handle, Detail::Commands).await?;
         verdicts::judge(pool, &mut events, None).await?;
         for episode in episodes(&events) {
             let position = episode.failed[0];

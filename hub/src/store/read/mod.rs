@@ -13,6 +13,7 @@ pub mod memory;
 mod newest;
 mod rows;
 mod sessions;
+mod timeline;
 mod visible;
 
 use sqlx::{Encode, Postgres, Type};
@@ -22,6 +23,7 @@ pub use self::handle::SessionHandle;
 pub use self::landed::TailPosition;
 pub use self::rows::Side;
 pub use self::sessions::with_subagents;
+pub use self::timeline::{Detail, TimelineRow};
 pub use self::visible::Visible;
 
 type Sql = sqlx::QueryBuilder<Postgres>;

@@ -198,3 +198,24 @@ fn the_latest_title_wins() {
     let index = "{\"id\":\"a\",\"thread_name\":\"One\"}\nbroken\n{\"id\":\"a\",\"thread_name\":\"Two\"}";
     assert_eq!(crate::codex_titles(&mut index.as_bytes()).unwrap(), [("a".to_owned(), "Two".to_owned())].into());
 }
+
+#[test]
+fn a_poll_names_the_process_that_a_result_left_running() {
+    use relic_proto::activity::Action;
+
+    let exchange = |id: &str, name: &str, arguments: &str, output: &str| {
+        let call = json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments});
+        let result = json!({"type": "function_call_output", "call_id": id, "output": output});
+        [call, result].map(|item| envelope(1, "response_item", item))
+    };
+    let lines = [
+        exchange("a", "exec_command", r#"{"cmd":"make"}"#, "Process running with session ID 7\nOutput:\n"),
+        exchange("b", "write_stdin", r#"{"session_id":7}"#, "Process exited with code 2\nOutput:\nno rule"),
+    ];
+    let rows = part(rollout(THREAD), &lines.concat()).rows;
+    let activities: Vec<_> = rows.into_iter().map(|row| row.activity.unwrap()).collect();
+    let [call, started, poll, ended] = &activities[..] else { panic!("{activities:?}") };
+    assert_eq!((call.action, poll.action), (Action::Shell, Action::Poll));
+    assert!(started.process.is_some() && poll.process == started.process);
+    assert_eq!((ended.process, ended.exit_code), (None, Some(2)));
+}

@@ -1,0 +1,88 @@
+//! Reads what a whole session said and did, with no more of each text than recall needs.
+
+use jiff::Timestamp;
+use relic_proto::activity::Activity;
+use relic_proto::ids::RowId;
+use relic_proto::{Kind, Role};
+use sqlx::Row;
+use sqlx::postgres::PgRow;
+
+use super::{SessionHandle, Sql};
+use crate::store::database::Columns;
+use crate::store::database::packed::PLAIN_CHARS;
+use crate::store::upgrade::{self, POLLING_TOOLS, SCRIPT_CHARS};
+
+/// How much is kept of the input of a call that runs no command.
+const INPUT_CHARS: usize = 200;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    /// Enough to tell what was asked and edited.
+    Edits,
+    Commands,
+}
+
+pub struct TimelineRow {
+    pub id: RowId,
+    pub timestamp: Timestamp,
+    pub kind: Kind,
+    pub role: Role,
+    pub label: Option<String>,
+    pub tool: Option<String>,
+    pub call_id: Option<String>,
+    pub has_uuid: bool,
+    pub model: Option<String>,
+    pub is_error: Option<bool>,
+    pub files: Vec<String>,
+    pub activity: Activity,
+    /// The start of a slash command or, with [`Detail::Commands`], of a call's input.
+    pub input: String,
+}
+
+impl SessionHandle {
+    pub async fn timeline(&self, detail: Detail) -> sqlx::Result<Vec<TimelineRow>> {
+        let has_commands = detail == Detail::Commands;
+        // A result's text is read only to upgrade the row.
+        let old_result = format!("{has_commands} AND kind = 'tool_result' AND action IS NULL");
+        let read_whole = format!("{old_result} AND (is_error OR tool IN ('{}'))", POLLING_TOOLS.join("', '"));
+        let columns = format!(
+            "timestamp, kind, role, label, tool, call_id, uuid IS NOT NULL AS has_uuid, model, is_error, files,
+             action, commands, process, exit_code, refused, CASE WHEN {read_whole} THEN packed_rest END AS packed_rest,
+             CASE WHEN label = 'command' THEN left(text, 80)
+                  WHEN {read_whole} THEN text
+                  WHEN {old_result} THEN left(text, {PLAIN_CHARS})
+                  WHEN {has_commands} AND kind = 'tool_call' AND label IS DISTINCT FROM 'edit'
+                      THEN left(text, {SCRIPT_CHARS})
+                  ELSE '' END AS text"
+        );
+        let condition = "kind NOT IN ('thinking', 'memory') AND coalesce(label, '') NOT IN ('recall', 'injected')";
+        let mut rows = Vec::new();
+        let push_columns = |sql: &mut Sql| _ = sql.push(&columns);
+        self.scan(push_columns, condition, |row| decode(row).map(|row| rows.push(row))).await?;
+        Ok(rows)
+    }
+}
+
+fn decode(row: &PgRow) -> sqlx::Result<TimelineRow> {
+    let (kind, text) = (row.named("kind")?, row.whole_text()?);
+    let activity = upgrade::activity(row, &text)?.unwrap_or_default();
+    Ok(TimelineRow {
+        id: row.row_id()?,
+        timestamp: row.time("timestamp")?,
+        kind,
+        role: row.named("role")?,
+        label: row.try_get("label")?,
+        tool: row.try_get("tool")?,
+        call_id: row.try_get("call_id")?,
+        has_uuid: row.try_get("has_uuid")?,
+        model: row.try_get("model")?,
+        is_error: row.try_get("is_error")?,
+        files: row.try_get::<Option<_>, _>("files")?.unwrap_or_default(),
+        input: match kind {
+            Kind::ToolResult => String::new(),
+            _ if activity.action.runs_commands() => text,
+            _ => text.chars().take(INPUT_CHARS).collect(),
+        },
+        activity,
+    })
+}
