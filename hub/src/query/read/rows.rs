@@ -1,8 +1,8 @@
 //! One row, with its neighbours and its call or result.
 
-use relic_proto::{Kind, pairing};
 use relic_proto::api::{Row, RowAnswer};
 use relic_proto::limits::PAGE_ITEMS;
+use relic_proto::{Kind, pairing};
 
 use super::Params;
 use super::params::RowParams;
@@ -20,7 +20,7 @@ pub async fn row(access: &Access, id: &str, params: &Params) -> Result<RowAnswer
     Ok(RowAnswer { row, pair, before, after, viewer: access.viewer_name() })
 }
 
-/// Some providers number their calls afresh in every reply, so only the nearest row with the same call id will do.
+/// A call's result or a result's call. Only the nearest row with the same call id can be that.
 async fn pair(session: &SessionHandle, row: &Row) -> sqlx::Result<Option<Row>> {
     let is_result = row.head.kind == Kind::ToolResult;
     let sides = if is_result { [Side::Before, Side::After] } else { [Side::After, Side::Before] };

@@ -10,7 +10,6 @@ use relic_proto::label;
 use relic_proto::limits::PAGE_ITEMS;
 use relic_proto::names::{NamePattern, is_within};
 use relic_proto::tokens::estimate_tokens;
-use sqlx::PgPool;
 
 use super::params::BlameParams;
 use super::paths::{Checkout, ends_with, is_absolute};
@@ -23,6 +22,7 @@ use crate::query::Queries;
 use crate::query::read::Params;
 use crate::store::catalog::Place;
 use crate::store::read::Filters;
+use crate::store::read::Visible;
 
 /// The latest edits that one search of the index gives.
 const EDITS: usize = 4000;
@@ -183,7 +183,7 @@ async fn of_session(
     place: &Place,
     listed: &HashSet<RowId>,
 ) -> Result<Vec<Blame>> {
-    let pool = &state.pool;
+    let visible = readable.handle.visible();
     let events = timeline::load(&readable.handle, Detail::Edits).await?;
     let mut by_path: BTreeMap<String, Vec<Turn>> = BTreeMap::new();
     let mut prompt = None;
@@ -209,10 +209,10 @@ async fn of_session(
             let briefed = turn.prompt.map_or(turn.last_edit.timestamp, |brief| events[brief].timestamp);
             let (prompt, in_reply_to) =
                 match main_events.iter().rposition(|event| event.is_prompt() && event.timestamp <= briefed) {
-                    Some(position) => prompt_at(pool, &main_events, Some(position)).await?,
-                    None => prompt_at(pool, &events, turn.prompt).await?,
+                    Some(position) => prompt_at(visible, &main_events, Some(position)).await?,
+                    None => prompt_at(visible, &events, turn.prompt).await?,
                 };
-            let edit = excerpts::change(pool, turn.last_edit, turn.file).await?;
+            let edit = excerpts::change(visible, turn.last_edit, turn.file).await?;
             turns.push(BlameTurn { prompt, in_reply_to, edit, edits: turn.edits });
         }
         blames.push(Blame { session: readable.session.clone(), path, turns, turns_omitted });
@@ -222,15 +222,15 @@ async fn of_session(
 
 /// A prompt, and the end of the answer before it if it needs that.
 async fn prompt_at(
-    pool: &PgPool,
+    visible: &Visible,
     events: &[Event],
     position: Option<usize>,
 ) -> Result<(Option<Excerpt>, Option<Excerpt>)> {
     let Some(position) = position else { return Ok((None, None)) };
-    let prompt = excerpts::start(pool, &events[position], PROMPT_CHARS).await?;
+    let prompt = excerpts::start(visible, &events[position], PROMPT_CHARS).await?;
     let is_short = estimate_tokens(&prompt.text) <= SHORT_PROMPT_TOKENS && !prompt.text.starts_with('/');
     let in_reply_to = match events[..position].iter().rfind(|event| event.is_answer()) {
-        Some(answer) if is_short => Some(excerpts::ends(pool, answer, 0, PROMPT_CHARS / 2).await?),
+        Some(answer) if is_short => Some(excerpts::ends(visible, answer, 0, PROMPT_CHARS / 2).await?),
         _ => None,
     };
     Ok((Some(prompt), in_reply_to))

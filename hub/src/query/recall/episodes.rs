@@ -2,7 +2,6 @@
 
 use relic_proto::activity::Action;
 use relic_proto::api::{Excerpt, Failure, Step, StepKind};
-use sqlx::PgPool;
 
 use super::command::Part;
 use super::excerpts::{self, cut};
@@ -10,6 +9,7 @@ use super::keep_ends;
 use super::paths::Checkout;
 use super::timeline::{Call, Event, Verdict};
 use crate::error::Result;
+use crate::store::read::Visible;
 
 const COMMAND_CHARS: usize = 300;
 const WORDS_CHARS: usize = 400;
@@ -92,7 +92,7 @@ impl Episode {
     /// What was done after the failed run at `position`. Commands that only look are left out.
     pub async fn sequel(
         &self,
-        pool: &PgPool,
+        visible: &Visible,
         events: &[Event],
         position: usize,
         checkout: Checkout<'_>,
@@ -120,8 +120,8 @@ impl Episode {
             let event = &events[at];
             let excerpt = match kind {
                 StepKind::Command => command_of(event),
-                StepKind::Edit => excerpts::change(pool, event, &event.changed_files()[0]).await?,
-                StepKind::Prompt => excerpts::start(pool, event, WORDS_CHARS).await?,
+                StepKind::Edit => excerpts::change(visible, event, &event.changed_files()[0]).await?,
+                StepKind::Prompt => excerpts::start(visible, event, WORDS_CHARS).await?,
             };
             let files = event.changed_files().iter().map(|file| checkout.shown(file)).collect();
             let failed = event.call().is_some_and(|call| matches!(call.verdict, Verdict::Failed(_)));
@@ -130,7 +130,7 @@ impl Episode {
         // Words that come several calls later are about those calls.
         let next = events[concluded_after + 1..].iter().take(3).take_while(|event| !event.is_prompt());
         let answer = next.into_iter().find(|event| event.is_answer());
-        let conclusion = excerpts::start_if_any(pool, answer, WORDS_CHARS).await?;
+        let conclusion = excerpts::start_if_any(visible, answer, WORDS_CHARS).await?;
         Ok(Sequel { steps, steps_omitted, conclusion })
     }
 }

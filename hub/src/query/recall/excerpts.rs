@@ -1,14 +1,12 @@
-//! Fetches just the parts of rows' texts that an answer quotes. The ids come from a readable session.
+//! Fetches just the parts of rows' texts that an answer quotes.
 
 use std::collections::HashMap;
 
 use relic_proto::api::Excerpt;
 use relic_proto::ids::RowId;
-use sqlx::PgPool;
 
 use super::timeline::Event;
-use crate::store::database::packed::PLAIN_CHARS;
-use crate::store::database::{Columns, halves};
+use crate::store::read::Visible;
 use crate::store::upgrade::plain_diff;
 
 const DIFF_CHARS: usize = 20_000;
@@ -16,20 +14,10 @@ const CHANGED_LINES: usize = 6;
 const CHANGED_LINE_CHARS: usize = 160;
 
 /// The first `head` and last `tail` characters of each row, with `…` for what lay between.
-pub async fn texts(pool: &PgPool, ids: &[RowId], head: usize, tail: usize) -> sqlx::Result<HashMap<RowId, String>> {
-    let (session_ids, keys) = halves(ids);
-    let rows = sqlx::query(
-        "SELECT session_id, key, packed_rest, CASE WHEN $3 > 0 THEN left(text, $3) ELSE text END AS text
-         FROM unnest($1::bigint[], $2::bigint[]) named (session_id, key) JOIN rows USING (session_id, key)
-         WHERE hidden = 0",
-    )
-    .bind(session_ids)
-    .bind(keys)
-    .bind(if tail == 0 { head.max(PLAIN_CHARS) as i32 + 1 } else { 0 })
-    .fetch_all(pool)
-    .await?;
+pub async fn texts(visible: &Visible, ids: &[RowId], head: usize, tail: usize) -> sqlx::Result<HashMap<RowId, String>> {
+    let texts = visible.texts(ids, (tail == 0).then_some(head)).await?;
     let excerpt = |text: String| relic_index::strip_escapes(&without_middle(text, head, tail)).trim().to_owned();
-    rows.iter().map(|row| Ok((row.row_id()?, excerpt(row.whole_text()?)))).collect()
+    Ok(texts.into_iter().map(|(id, text)| (id, excerpt(text))).collect())
 }
 
 fn without_middle(text: String, head: usize, tail: usize) -> String {
@@ -44,27 +32,27 @@ pub fn of(event: &Event, text: String) -> Excerpt {
     Excerpt { row: event.id, timestamp: event.timestamp, text }
 }
 
-pub async fn starts(pool: &PgPool, events: &[&Event], chars: usize) -> sqlx::Result<Vec<Excerpt>> {
-    let mut texts = texts(pool, &events.iter().map(|event| event.id).collect::<Vec<_>>(), chars, 0).await?;
+pub async fn starts(visible: &Visible, events: &[&Event], chars: usize) -> sqlx::Result<Vec<Excerpt>> {
+    let mut texts = texts(visible, &events.iter().map(|event| event.id).collect::<Vec<_>>(), chars, 0).await?;
     Ok(events.iter().filter_map(|event| Some(of(event, texts.remove(&event.id)?))).collect())
 }
 
-pub async fn start(pool: &PgPool, event: &Event, chars: usize) -> sqlx::Result<Excerpt> {
-    ends(pool, event, chars, 0).await
+pub async fn start(visible: &Visible, event: &Event, chars: usize) -> sqlx::Result<Excerpt> {
+    ends(visible, event, chars, 0).await
 }
 
-pub async fn start_if_any(pool: &PgPool, event: Option<&Event>, chars: usize) -> sqlx::Result<Option<Excerpt>> {
+pub async fn start_if_any(visible: &Visible, event: Option<&Event>, chars: usize) -> sqlx::Result<Option<Excerpt>> {
     let Some(event) = event else { return Ok(None) };
-    start(pool, event, chars).await.map(Some)
+    start(visible, event, chars).await.map(Some)
 }
 
-pub async fn ends(pool: &PgPool, event: &Event, head: usize, tail: usize) -> sqlx::Result<Excerpt> {
-    Ok(of(event, texts(pool, &[event.id], head, tail).await?.remove(&event.id).unwrap_or_default()))
+pub async fn ends(visible: &Visible, event: &Event, head: usize, tail: usize) -> sqlx::Result<Excerpt> {
+    Ok(of(event, texts(visible, &[event.id], head, tail).await?.remove(&event.id).unwrap_or_default()))
 }
 
 /// The first lines that an edit changed in `file`.
-pub async fn change(pool: &PgPool, edit: &Event, file: &str) -> sqlx::Result<Excerpt> {
-    let diff = start(pool, edit, DIFF_CHARS).await?.text;
+pub async fn change(visible: &Visible, edit: &Event, file: &str) -> sqlx::Result<Excerpt> {
+    let diff = start(visible, edit, DIFF_CHARS).await?.text;
     Ok(of(edit, changed_lines(&diff, edit.changed_files(), file)))
 }
 

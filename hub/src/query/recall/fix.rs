@@ -40,7 +40,7 @@ pub async fn fix(state: &Queries, access: &Access, params: &Params) -> Result<Fi
     let mut filter = Filters::from_params(params)?.for_index(access).await?;
     // A result has no model, so this is asked of its call.
     let models = std::mem::take(&mut filter.models);
-    let alike = alike_results(state, &sought, filter, CANDIDATES.max(2 * limit)).await?;
+    let alike = alike_results(state, access, &sought, filter, CANDIDATES.max(2 * limit)).await?;
 
     let mut seen = HashSet::new();
     let sessions: Vec<_> = alike.iter().map(|(id, _)| id.session).filter(|session| seen.insert(*session)).collect();
@@ -54,7 +54,7 @@ pub async fn fix(state: &Queries, access: &Access, params: &Params) -> Result<Fi
             break;
         }
         if let Some(readable) = Readable::get(state, access, session.signed()).await? {
-            fixes.extend(of_session(state, &readable, &sought, &alike, &models).await?);
+            fixes.extend(of_session(&readable, &sought, &alike, &models).await?);
         }
     }
     let rank = |fix: &Fix| fix.likeness + if fix.failure.passed.is_some() { PASSED_BONUS } else { 0.0 };
@@ -64,9 +64,10 @@ pub async fn fix(state: &Queries, access: &Access, params: &Params) -> Result<Fi
     Ok(FixAnswer { fixes, more, viewer: access.viewer_name() })
 }
 
-/// The most alike first. Their sessions are still to be checked for access.
+/// The most alike first.
 async fn alike_results(
     state: &Queries,
+    access: &Access,
     sought: &Arc<Sought>,
     mut filter: Filter,
     limit: usize,
@@ -91,7 +92,7 @@ async fn alike_results(
 
     let mut alike = Vec::new();
     for ids in candidates.chunks(CANDIDATES_AT_ONCE) {
-        let outputs = excerpts::texts(&state.pool, ids, OUTPUT_CHARS, OUTPUT_CHARS).await?;
+        let outputs = excerpts::texts(access, ids, OUTPUT_CHARS, OUTPUT_CHARS).await?;
         let (ids, sought) = (ids.to_vec(), sought.clone());
         let compare = move || -> Vec<_> {
             ids.into_iter().filter_map(|id| Some((id, sought.resemblance(outputs.get(&id)?)?))).collect()
@@ -103,14 +104,13 @@ async fn alike_results(
 }
 
 async fn of_session(
-    state: &Queries,
     readable: &Readable,
     sought: &Sought,
     alike: &HashMap<RowId, Resemblance>,
     models: &[String],
 ) -> Result<Vec<Fix>> {
     let mut events = timeline::load(&readable.handle, Detail::Commands).await?;
-    verdicts::judge(&state.pool, &mut events, Some(sought)).await?;
+    verdicts::judge(readable.handle.visible(), &mut events, Some(sought)).await?;
     let alike_run = |position: usize| {
         let call = events[position].call()?;
         let is_allowed = models.is_empty() || call.model.as_ref().is_some_and(|model| models.contains(model));
@@ -129,7 +129,7 @@ async fn of_session(
             continue;
         }
         failure.error = Excerpt { row: result.id, timestamp: result.timestamp, text: resemblance.lines.join("\n") };
-        let sequel = episode.sequel(&state.pool, &events, position, readable.checkout()).await?;
+        let sequel = episode.sequel(readable.handle.visible(), &events, position, readable.checkout()).await?;
         fixes.push(Fix {
             session: readable.session.clone(),
             likeness: resemblance.likeness,

@@ -21,7 +21,7 @@ pub async fn handoff(state: &Queries, access: &Access, prefix: &str, params: &Pa
     params.check(HandoffParams::ACCEPTED)?;
     let budget = params.number("budget", BUDGETS, 2000)?;
     let session = Readable::named(state, access, prefix, params).await?;
-    let recap = recap::of(&state.pool, access, session, SIZE).await?;
+    let recap = recap::of(access, session, SIZE).await?;
     let session = recap.session.id.clone();
     let (text, cut) = tokio::task::spawn_blocking(move || within(&recap, budget)).await?;
     Ok(HandoffAnswer { session, tokens: estimate_tokens(&text), text, budget, cut, viewer: access.viewer_name() })

@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use relic_proto::activity::Action;
 use relic_proto::api::{ChangedFile, Ending, Excerpt, Failure, Recap, RecapAnswer};
-use sqlx::PgPool;
 
 use super::episodes::{command_of, episodes};
 use super::params::OneSessionParams;
@@ -18,6 +17,7 @@ use crate::auth::access::Access;
 use crate::error::Result;
 use crate::query::Queries;
 use crate::query::read::Params;
+use crate::store::read::Visible;
 use crate::store::upgrade::summary_gist;
 
 /// How far into a summary its gist may begin.
@@ -41,29 +41,29 @@ impl Size {
 pub async fn recap(state: &Queries, access: &Access, prefix: &str, params: &Params) -> Result<RecapAnswer> {
     params.check(OneSessionParams::ACCEPTED)?;
     let session = Readable::named(state, access, prefix, params).await?;
-    Ok(RecapAnswer { recap: of(&state.pool, access, session, Size::USUAL).await?, viewer: access.viewer_name() })
+    Ok(RecapAnswer { recap: of(access, session, Size::USUAL).await?, viewer: access.viewer_name() })
 }
 
-pub async fn of(pool: &PgPool, _: &Access, readable: Readable, size: Size) -> Result<Recap> {
+pub async fn of(visible: &Visible, readable: Readable, size: Size) -> Result<Recap> {
     let mut events = timeline::load(&readable.handle, Detail::Commands).await?;
-    verdicts::judge(pool, &mut events, None).await?;
+    verdicts::judge(visible, &mut events, None).await?;
 
     let mut prompts: Vec<&Event> = events.iter().filter(|event| event.is_prompt()).collect();
     let first_prompts = size.prompts.div_ceil(4);
     let prompts_omitted = keep_ends(&mut prompts, first_prompts, size.prompts - first_prompts);
-    let mut files = changed_files(pool, &readable, &events).await?;
+    let mut files = changed_files(&readable, &events).await?;
     let files_omitted = keep_ends(&mut files, size.files, 0);
     let mut failures = failed_commands(&events);
     let failures_omitted = keep_most_pressing(&mut failures, size.failures);
 
     let latest = |test: fn(&Event) -> bool| events.iter().rfind(|event| test(event));
     let summary = latest(|event| matches!(event.what, What::Summary));
-    let summary = excerpts::start_if_any(pool, summary, PREAMBLE_CHARS + size.answer_chars).await?;
+    let summary = excerpts::start_if_any(visible, summary, PREAMBLE_CHARS + size.answer_chars).await?;
     let plan = latest(|event| event.call().is_some_and(|call| call.action == Action::Plan));
-    let plan = excerpts::start_if_any(pool, plan, size.answer_chars).await?;
-    let (ending, stopped_at) = ending(pool, &events).await?;
+    let plan = excerpts::start_if_any(visible, plan, size.answer_chars).await?;
+    let (ending, stopped_at) = ending(visible, &events).await?;
     Ok(Recap {
-        prompts: excerpts::starts(pool, &prompts, size.prompt_chars).await?,
+        prompts: excerpts::starts(visible, &prompts, size.prompt_chars).await?,
         prompts_omitted,
         files,
         files_omitted,
@@ -74,12 +74,12 @@ pub async fn of(pool: &PgPool, _: &Access, readable: Readable, size: Size) -> Re
         plan: plan.filter(|plan| plan.text.contains("[pending]") || plan.text.contains("[in_progress]")),
         ending: if readable.session.prompts_only { Ending::Unknown } else { ending },
         stopped_at,
-        last_answer: last_answer(pool, &events, size.answer_chars).await?,
+        last_answer: last_answer(visible, &events, size.answer_chars).await?,
         session: readable.session,
     })
 }
 
-async fn changed_files(pool: &PgPool, readable: &Readable, events: &[Event]) -> Result<Vec<ChangedFile>> {
+async fn changed_files(readable: &Readable, events: &[Event]) -> Result<Vec<ChangedFile>> {
     let mut files: BTreeMap<String, (ChangedFile, Timestamp)> = BTreeMap::new();
     let mut count = |events: &[Event], checkout: Checkout| {
         for (event, file) in events.iter().flat_map(|event| event.changed_files().iter().map(move |file| (event, file)))
@@ -125,7 +125,7 @@ pub fn keep_most_pressing(failures: &mut Vec<Failure>, most: usize) -> u32 {
     excess as u32
 }
 
-async fn ending(pool: &PgPool, events: &[Event]) -> Result<(Ending, Option<Excerpt>)> {
+async fn ending(visible: &Visible, events: &[Event]) -> Result<(Ending, Option<Excerpt>)> {
     let Some(last) = events.iter().rfind(|event| !matches!(event.what, What::Summary)) else {
         return Ok((Ending::Unknown, None));
     };
@@ -133,16 +133,16 @@ async fn ending(pool: &PgPool, events: &[Event]) -> Result<(Ending, Option<Excer
         What::Answer | What::Summary => (Ending::Answered, None),
         What::Prompt => (Ending::Unanswered, None),
         What::Interrupted => (Ending::Interrupted, None),
-        What::ApiError => (Ending::ApiError, Some(excerpts::start(pool, last, 300).await?)),
+        What::ApiError => (Ending::ApiError, Some(excerpts::start(visible, last, 300).await?)),
         What::Call(_) => (Ending::MidTurn, Some(command_of(last))),
     })
 }
 
 /// Skips a short remark that follows the closing report, such as the model makes when a notification arrives late.
-async fn last_answer(pool: &PgPool, events: &[Event], chars: usize) -> Result<Option<Excerpt>> {
+async fn last_answer(visible: &Visible, events: &[Event], chars: usize) -> Result<Option<Excerpt>> {
     let from_last = events.iter().rev().skip_while(|event| !event.is_answer());
     let in_a_row: Vec<&Event> = from_last.take_while(|event| event.is_answer()).take(5).collect();
-    let answers = excerpts::starts(pool, &in_a_row, chars).await?;
+    let answers = excerpts::starts(visible, &in_a_row, chars).await?;
     let longest = answers.iter().map(|answer| answer.text.len()).max().unwrap_or(0);
     Ok(answers.into_iter().find(|answer| 2 * answer.text.len() >= longest))
 }

@@ -5,13 +5,12 @@ use std::collections::HashMap;
 use relic_proto::activity::Action;
 use relic_proto::api::Excerpt;
 use relic_proto::ids::RowId;
-use sqlx::PgPool;
 
 use super::likeness::Sought;
 use super::timeline::{Call, Event, Verdict, What};
 use super::{excerpts, output};
 use crate::error::Result;
-use crate::store::read::TimelineRow;
+use crate::store::read::{TimelineRow, Visible};
 
 /// How much is read from each end of an output.
 const OUTPUT_CHARS: usize = 6000;
@@ -21,7 +20,7 @@ const ERROR_LINES: usize = 3;
 const RESULTS: usize = 8;
 
 /// Sets every call's verdict. Output like `sought` counts as a failure where the exit status tells nothing.
-pub async fn judge(pool: &PgPool, events: &mut [Event], sought: Option<&Sought>) -> Result<()> {
+pub async fn judge(visible: &Visible, events: &mut [Event], sought: Option<&Sought>) -> Result<()> {
     let mut in_doubt: Vec<&mut Call> = Vec::new();
     for event in events {
         let What::Call(call) = &mut event.what else { continue };
@@ -35,7 +34,7 @@ pub async fn judge(pool: &PgPool, events: &mut [Event], sought: Option<&Sought>)
     }
     for calls in in_doubt.chunks_mut(CALLS_AT_ONCE) {
         let ids: Vec<RowId> = calls.iter().flat_map(|call| latest_results(call)).map(|result| result.id).collect();
-        let outputs = excerpts::texts(pool, &ids, OUTPUT_CHARS, OUTPUT_CHARS).await?;
+        let outputs = excerpts::texts(visible, &ids, OUTPUT_CHARS, OUTPUT_CHARS).await?;
         for call in calls {
             call.verdict = verdict(call, &outputs, sought);
         }

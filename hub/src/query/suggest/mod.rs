@@ -43,7 +43,7 @@ pub async fn suggest(state: &Queries, access: &Access, params: &Params) -> Resul
     let sessions_read = sessions.len() as u32;
     let mut traps = Traps::default();
     for (handle, session) in sessions {
-        traps.read(&state.pool, &Readable { handle, session }).await?;
+        traps.read(access, &Readable { handle, session }).await?;
     }
 
     let stable_by = Timestamp::now() - SignedDuration::from_hours(24 * stable_days as i64);

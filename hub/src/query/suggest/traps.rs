@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashSet};
 
 use relic_proto::api::{Excerpt, Failure, Step, StepKind, Trap};
-use sqlx::PgPool;
 
 use super::cause;
 use crate::error::Result;
@@ -13,6 +12,7 @@ use crate::query::recall::likeness::Sought;
 use crate::query::recall::relatives::Readable;
 use crate::query::recall::timeline::{self, Call, Detail, Event, Verdict};
 use crate::query::recall::{excerpts, output, verdicts};
+use crate::store::read::Visible;
 
 const CITED_FAILURES: usize = 5;
 const QUOTED_CHARS: usize = 120;
@@ -46,9 +46,9 @@ struct Remedy {
 pub struct Traps(Vec<Kind>);
 
 impl Traps {
-    pub async fn read(&mut self, pool: &PgPool, readable: &Readable) -> Result<()> {
+    pub async fn read(&mut self, visible: &Visible, readable: &Readable) -> Result<()> {
         let mut events = timeline::load(&readable.handle, Detail::Commands).await?;
-        verdicts::judge(pool, &mut events, None).await?;
+        verdicts::judge(visible, &mut events, None).await?;
         for episode in episodes(&events) {
             let position = episode.failed[0];
             let is_shell = events[position].call().is_some_and(Call::does_work);
@@ -61,7 +61,11 @@ impl Traps {
                 continue;
             }
             let session = readable.session.parent.clone().unwrap_or_else(|| readable.session.id.clone());
-            kind.meetings.push(Meeting { session, failure, remedy: remedy(pool, readable, &events, &episode).await? });
+            kind.meetings.push(Meeting {
+                session,
+                failure,
+                remedy: remedy(visible, readable, &events, &episode).await?,
+            });
         }
         Ok(())
     }
@@ -91,7 +95,7 @@ impl Traps {
     }
 }
 
-async fn remedy(pool: &PgPool, readable: &Readable, events: &[Event], episode: &Episode) -> Result<Option<Remedy>> {
+async fn remedy(visible: &Visible, readable: &Readable, events: &[Event], episode: &Episode) -> Result<Option<Remedy>> {
     let failed = episode.failed[0];
     let (passed, mut steps) = match episode.passed {
         // Later failures of the command may be other ones, so only what came before the next run mended this one.
@@ -99,7 +103,7 @@ async fn remedy(pool: &PgPool, readable: &Readable, events: &[Event], episode: &
             let next_run =
                 Episode { failed: vec![failed], passed: Some(episode.failed.get(1).copied().unwrap_or(passed)) };
             let stretch = if is_same_error(events, failed, episode.failed.get(1)) { episode } else { &next_run };
-            (passed, stretch.sequel(pool, events, failed, readable.checkout()).await?.steps)
+            (passed, stretch.sequel(visible, events, failed, readable.checkout()).await?.steps)
         }
         None => match other_spelling(events, failed) {
             Some(passed) => (passed, Vec::new()),
@@ -113,7 +117,7 @@ async fn remedy(pool: &PgPool, readable: &Readable, events: &[Event], episode: &
         return Ok(None);
     }
     let said: Vec<&Event> = events[failed..passed].iter().filter(|event| event.is_answer()).take(3).collect();
-    let cause = excerpts::starts(pool, &said, cause::READ_CHARS).await?.into_iter().find_map(cause::stated_in);
+    let cause = excerpts::starts(visible, &said, cause::READ_CHARS).await?.into_iter().find_map(cause::stated_in);
     Ok(Some(Remedy { steps, passed: command, cause }))
 }
 

@@ -57,7 +57,7 @@ pub async fn page(viewer: Viewer, Id(id): Id, params: Params) -> Result<Page> {
     let is_paging = matches!(position, Position::Before(_) | Position::After(_));
     let recap = match is_paging || session.rows.values().sum::<u64>() > MOST_ROWS_FOR_RECAP {
         true => None,
-        false => Some(recaps::of(&state.pool, access, readable, Size::USUAL).await?),
+        false => Some(recaps::of(access, readable, Size::USUAL).await?),
     };
     let window = window(&handle, position).await?;
     let outline = state.branches.of(&handle, &session).await?;
