@@ -3,6 +3,8 @@
 mod api;
 mod commands;
 mod consent;
+#[cfg(test)]
+mod docs;
 mod doctor;
 mod filters;
 mod here;
