@@ -3,7 +3,10 @@
 use anyhow::Context;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use relic_agent::HubClient;
+use reqwest::Method;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::output;
 use crate::settings::Settings;
@@ -27,42 +30,44 @@ impl Format {
         parameters: &[(&str, String)],
         show: impl FnOnce(T) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        // Raw, so that a newer hub's fields reach scripts.
-        let answer: Box<serde_json::value::RawValue> = settings.client()?.get(path, &owned(parameters)).await?;
-        self.show(&answer, show)
+        self.show(settings.client()?.get(path, &owned(parameters)).await?, show)
     }
 
-    /// The same for a request that changes something.
+    /// Posts `body` to `path`, and prints the answer as JSON or hands it to `show`.
     pub async fn post_and_show<T: DeserializeOwned>(
         &self,
         settings: &Settings,
         path: &str,
-        body: &impl serde::Serialize,
+        body: &impl Serialize,
         show: impl FnOnce(T) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        let answer: Box<serde_json::value::RawValue> = settings.client()?.post(path, body).await?;
-        self.show(&answer, show)
+        self.show(settings.client()?.post(path, body).await?, show)
     }
 
-    fn show<T: DeserializeOwned>(
-        &self,
-        answer: &serde_json::value::RawValue,
-        show: impl FnOnce(T) -> anyhow::Result<()>,
-    ) -> anyhow::Result<()> {
-        if self.json {
-            return output::print_json(&serde_json::from_str::<serde_json::Value>(answer.get())?);
-        }
-        show(serde_json::from_str(answer.get()).context(NOT_UNDERSTOOD)?)
+    /// The JSON is printed as it came, so that a newer hub's fields reach scripts.
+    fn show<T: DeserializeOwned>(&self, json: Value, show: impl FnOnce(T) -> anyhow::Result<()>) -> anyhow::Result<()> {
+        if self.json { output::print_json(&json) } else { show(T::deserialize(json).context(NOT_UNDERSTOOD)?) }
     }
 }
 
-/// For a command that reads on from an answer, and may print it as JSON too.
+/// Gets `path`, and returns the answer both parsed and as it came.
 pub async fn get<T: DeserializeOwned>(
     client: &HubClient,
     path: &str,
     parameters: &[(&str, String)],
-) -> anyhow::Result<(T, serde_json::Value)> {
-    let json: serde_json::Value = client.get(path, &owned(parameters)).await?;
+) -> anyhow::Result<(T, Value)> {
+    let json: Value = client.get(path, &owned(parameters)).await?;
+    Ok((T::deserialize(&json).context(NOT_UNDERSTOOD)?, json))
+}
+
+/// Posts with no time limit, and returns the answer both parsed and as it came.
+pub async fn post<T: DeserializeOwned>(
+    client: &HubClient,
+    path: &str,
+    body: &impl Serialize,
+) -> anyhow::Result<(T, Value)> {
+    let response = client.send(client.request(Method::POST, path).json(body)).await?;
+    let json: Value = response.json().await.context(NOT_UNDERSTOOD)?;
     Ok((T::deserialize(&json).context(NOT_UNDERSTOOD)?, json))
 }
 

@@ -1,12 +1,8 @@
-//! What the commands that destroy stored data share: a preview, a question, and a request that may take long.
+//! What the commands that destroy stored data share: a preview and a question.
 
 use std::io::{self, IsTerminal};
 
 use anyhow::{Context, bail};
-use relic_agent::HubClient;
-use reqwest::Method;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::output;
@@ -50,16 +46,4 @@ pub fn ask(question: &str) -> anyhow::Result<()> {
         bail!("nothing was changed");
     }
     Ok(())
-}
-
-/// Posts with no time limit. The answer also comes as it was sent, so that a newer hub's fields reach scripts.
-pub async fn post<T: DeserializeOwned>(
-    client: &HubClient,
-    path: &str,
-    body: &impl Serialize,
-) -> anyhow::Result<(T, Value)> {
-    const UNCLEAR: &str = "cannot understand the hub's answer; is it a newer relic?";
-    let answer: Value =
-        client.send(client.request(Method::POST, path).json(body)).await?.json().await.context(UNCLEAR)?;
-    Ok((T::deserialize(&answer).context(UNCLEAR)?, answer))
 }

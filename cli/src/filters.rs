@@ -67,8 +67,13 @@ impl Filters {
     }
 }
 
+/// A local date, a time or an age.
+pub fn instant(text: &str) -> Result<Timestamp, BadInstant> {
+    time::parse_instant(text, Timestamp::now(), &TimeZone::system())
+}
+
 pub fn start_of(text: &str) -> Result<String, BadInstant> {
-    time::parse_instant(text, Timestamp::now(), &TimeZone::system()).map(|instant| for_the_hub(text, instant))
+    instant(text).map(|instant| for_the_hub(text, instant))
 }
 
 pub fn end_of(text: &str) -> Result<String, BadInstant> {

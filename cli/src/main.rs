@@ -6,6 +6,7 @@ mod consent;
 #[cfg(test)]
 mod docs;
 mod doctor;
+mod files;
 mod filters;
 mod here;
 mod hook;
@@ -70,10 +71,8 @@ fn main() -> ExitCode {
 fn run(cli: Cli) -> anyhow::Result<()> {
     output::start_logging()?;
     relic_agent::install_tls_provider();
-    let mut settings = Settings::load(cli.connection)?;
-    if let Some(error) = settings.config_error.take_if(|_| cli.command.needs_config()) {
-        return Err(error);
-    }
+    let load = if cli.command.needs_config() { Settings::load_strictly } else { Settings::load };
+    let settings = load(cli.connection)?;
 
     let mut builder = if cli.command.needs_every_core() {
         tokio::runtime::Builder::new_multi_thread()

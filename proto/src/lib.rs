@@ -1,6 +1,7 @@
 //! The types that agents, hubs and API clients agree on. No IO.
 
 pub mod activity;
+pub mod ansi;
 pub mod api;
 pub mod ids;
 pub mod indexes;

@@ -4,7 +4,7 @@ use relic_proto::api::AuditAnswer;
 use serde_json::Value;
 
 use crate::api::Format;
-use crate::output::{self, Align, Table, Text};
+use crate::output::{self, Table};
 use crate::settings::Settings;
 
 #[derive(clap::Args)]
@@ -30,14 +30,12 @@ fn show(answer: AuditAnswer) -> anyhow::Result<()> {
         output::note("The audit log is empty.");
         return Ok(());
     }
-    let mut table = Table::new(["TIME", "USER", "TOKEN", "ACTION", "DETAIL"].map(|heading| (heading, Align::Left)));
+    let mut table = Table::new(["TIME", "USER", "TOKEN", "ACTION", "DETAIL"]);
     for entry in &answer.entries {
         let (user, token) = (entry.user.as_deref().unwrap_or("(the hub)"), entry.token.as_deref().unwrap_or("-"));
         table.row([&output::local_time(entry.time), user, token, &entry.action, &described(&entry.detail)]);
     }
-    let mut text = Text::new();
-    table.write_to(&mut text);
-    output::print(&text)?;
+    table.print()?;
     if let Some(cursor) = answer.next_cursor {
         output::note(format!("Older entries: relic audit --cursor {}", output::shell_word(&cursor)));
     }

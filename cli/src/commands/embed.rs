@@ -3,24 +3,19 @@
 use anyhow::bail;
 use relic_proto::api::{EmbedState, Status, SwitchAnswer, SwitchRequest};
 
-use crate::consent::{self, Consent};
+use crate::api;
+use crate::consent::Consent;
 use crate::output;
 use crate::settings::Settings;
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Command,
-}
-
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// Make the model that the hub is set to the active one, and embed everything again
     Switch(Consent),
 }
 
-pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
-    let Command::Switch(consent) = args.command;
+pub async fn run(command: Command, settings: &Settings) -> anyhow::Result<()> {
+    let Command::Switch(consent) = command;
     let client = settings.client()?;
     let embedding = client.get::<Status>("/status", &[]).await?.embedding;
     let Some(model) = embedding.engine_model else {
@@ -37,8 +32,7 @@ pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
         }
     }
 
-    let (answer, json): (SwitchAnswer, _) =
-        consent::post(&client, "/embedding/switch", &SwitchRequest { model }).await?;
+    let (answer, json): (SwitchAnswer, _) = api::post(&client, "/embedding/switch", &SwitchRequest { model }).await?;
     output::note(match answer.previous {
         Some(previous) if previous == answer.model => {
             format!("{previous} is already active. To change it, set the hub's RELIC_EMBED and restart it first.")

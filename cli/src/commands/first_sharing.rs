@@ -11,7 +11,7 @@ use relic_proto::sharing::{ProjectKey, Sharing};
 use relic_proto::sync::OffListRequest;
 
 use super::project::meaning;
-use crate::output::{self, Align, Table, Text, count};
+use crate::output::{self, Table, count};
 use crate::settings::Settings;
 
 const HOW_TO_ANSWER: &str = "Answer with numbers, ranges or names, such as `1 3-5 acme/*`; Enter for none.";
@@ -45,20 +45,12 @@ pub async fn ask(settings: &Settings, client: &HubClient, yes: bool) -> anyhow::
 }
 
 fn show(projects: &[LocalProject], level: impl Fn(&LocalProject) -> Sharing) -> std::io::Result<()> {
-    let mut table = Table::new([
-        ("#", Align::Right),
-        ("PROJECT", Align::Left),
-        ("SESSIONS", Align::Right),
-        ("SHARING", Align::Left),
-        ("FOLDER", Align::Left),
-    ]);
+    let mut table = Table::new(["#", "PROJECT", "SESSIONS", "SHARING", "FOLDER"]).right(&["#", "SESSIONS"]);
     for (project, number) in projects.iter().zip(1..) {
         let folder = project.site.folder.as_ref().map_or("", |folder| &folder.path);
         table.row([&count(number), &project.site.project, &count(project.sessions), level(project).as_str(), folder]);
     }
-    let mut text = Text::new();
-    table.write_to(&mut text);
-    output::print(&text)
+    table.print()
 }
 
 /// Strictest first. A project that is named twice keeps the stricter answer.

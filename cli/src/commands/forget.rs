@@ -2,12 +2,12 @@
 
 use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
-use relic_proto::api::{ForgetAnswer, ForgetRequest};
-use relic_proto::time::{self, BadInstant};
+use relic_proto::api::{ForgetAnswer, ForgetRequest, forgotten_amount};
 
-use crate::consent::{self, Consent};
-use crate::output::{self, Align, FAINT, ID, PLAIN, STRONG, Table, Text, counted};
+use crate::api;
+use crate::consent::Consent;
+use crate::filters::instant;
+use crate::output::{self, FAINT, ID, PLAIN, STRONG, Table, Text, counted};
 use crate::settings::Settings;
 
 const TITLE_COLUMNS: usize = 50;
@@ -46,10 +46,6 @@ struct Target {
     before: Option<Timestamp>,
 }
 
-fn instant(text: &str) -> Result<Timestamp, BadInstant> {
-    time::parse_instant(text, Timestamp::now(), &TimeZone::system())
-}
-
 pub async fn run(Args { target, all, consent }: Args, settings: &Settings) -> anyhow::Result<()> {
     let Target { row, session, project, machine, memory, before } = target;
     let mut request = ForgetRequest {
@@ -63,7 +59,7 @@ pub async fn run(Args { target, all, consent }: Args, settings: &Settings) -> an
         confirm: None,
     };
     let client = settings.client()?;
-    let (preview, json): (ForgetAnswer, _) = consent::post(&client, "/forget", &request).await?;
+    let (preview, json): (ForgetAnswer, _) = api::post(&client, "/forget", &request).await?;
     if !consent.json {
         output::print(&describe(&preview, before))?;
     }
@@ -74,7 +70,7 @@ pub async fn run(Args { target, all, consent }: Args, settings: &Settings) -> an
     }
 
     request.confirm = Some(preview.plan);
-    let (done, json): (ForgetAnswer, _) = consent::post(&client, "/forget", &request).await?;
+    let (done, json): (ForgetAnswer, _) = api::post(&client, "/forget", &request).await?;
     output::note(format!("Forgot {}. The files on your machines were not touched.", amount(&done)));
     if !done.purged {
         output::note("The hub is still clearing its index files. No search shows the rows meanwhile.");
@@ -83,14 +79,7 @@ pub async fn run(Args { target, all, consent }: Args, settings: &Settings) -> an
 }
 
 fn amount(answer: &ForgetAnswer) -> String {
-    let (sessions, rows) = (counted(answer.sessions, "session"), counted(answer.rows, "row"));
-    let memory = counted(answer.memory_files, "memory file");
-    match (answer.sessions, answer.memory_files) {
-        (0, 0) => rows,
-        (_, 0) => format!("{sessions} and {rows}"),
-        (0, _) => memory,
-        _ => format!("{sessions}, {rows} and {memory}"),
-    }
+    forgotten_amount(answer.sessions, answer.rows, answer.memory_files)
 }
 
 fn describe(preview: &ForgetAnswer, before: Option<Timestamp>) -> Text {
@@ -102,7 +91,7 @@ fn describe(preview: &ForgetAnswer, before: Option<Timestamp>) -> Text {
     };
     text.end_line();
     if !preview.latest_sessions.is_empty() {
-        let mut table = Table::new(["SESSION", "ENDED", "PROJECT", "MACHINE", "TITLE"].map(|name| (name, Align::Left)));
+        let mut table = Table::new(["SESSION", "ENDED", "PROJECT", "MACHINE", "TITLE"]);
         for session in &preview.latest_sessions {
             let ended = session.ended.map(output::local_time).unwrap_or_default();
             let title = output::fit(session.title.as_deref().unwrap_or_default(), TITLE_COLUMNS);
@@ -115,8 +104,7 @@ fn describe(preview: &ForgetAnswer, before: Option<Timestamp>) -> Text {
         }
     }
     if !preview.memory.is_empty() {
-        let mut table =
-            Table::new(["MEMORY FILE", "SCOPE", "PROJECT", "MACHINE", "VERSIONS"].map(|name| (name, Align::Left)));
+        let mut table = Table::new(["MEMORY FILE", "SCOPE", "PROJECT", "MACHINE", "VERSIONS"]);
         for file in &preview.memory {
             let project = file.project.as_deref().unwrap_or_default();
             table.row([&file.path, file.scope.as_str(), project, &file.machine, &output::count(file.versions)]);

@@ -13,7 +13,7 @@ use relic_proto::sync::{Chunk, NewRow, Reply};
 use relic_proto::{Harness, Kind};
 use serde::Serialize;
 
-use crate::output::{self, Align, FAINT, ID, PLAIN, STRONG, TROUBLE, Table, Text, count, counted};
+use crate::output::{self, FAINT, ID, PLAIN, STRONG, TROUBLE, Table, Text, count, counted};
 use crate::settings::Settings;
 use crate::views::tree;
 
@@ -139,14 +139,13 @@ fn show(report: &Report) -> anyhow::Result<()> {
     let mut text = Text::new();
     let mut line_types: Vec<_> = report.line_types.iter().collect();
     line_types.sort_by_key(|&(_, lines)| Reverse(lines));
-    let mut table = Table::new([("LINE TYPE", Align::Left), ("LINES", Align::Right)]);
+    let mut table = Table::new(["LINE TYPE", "LINES"]).right(&["LINES"]);
     line_types.into_iter().for_each(|(name, lines)| table.row([name, &count(*lines)]));
     table.write_to(&mut text);
 
     if !report.tokens.is_empty() {
         let headings = ["MODEL", "REPLIES", "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE"];
-        let mut table =
-            Table::new(headings.map(|name| (name, if name == "MODEL" { Align::Left } else { Align::Right })));
+        let mut table = Table::new(headings).right(&headings[1..]);
         for (model, tokens) in &report.tokens {
             let [replies, input, output, read, written] =
                 [tokens.replies, tokens.input, tokens.output, tokens.cache_read, tokens.cache_write].map(count);

@@ -47,11 +47,7 @@ impl RemoteHub {
         if let Some(client) = &*known {
             return Ok(client.clone());
         }
-        let mut settings = Settings::load(self.flags.clone())?;
-        match settings.config_error.take() {
-            Some(error) => Err(error),
-            None => Ok(known.insert(settings.client()?).clone()),
-        }
+        Ok(known.insert(Settings::load_strictly(self.flags.clone())?.client()?).clone())
     }
 
     async fn answer(&self, path: &str, parameters: &[(String, String)]) -> Result<Value, String> {

@@ -71,7 +71,8 @@ pub enum Command {
     /// Find earlier failures like an error, and what was done about them
     Fix(recall::fix::Args),
     /// Read, explain, check and carry memory files such as CLAUDE.md
-    Memory(memory::Args),
+    #[command(subcommand)]
+    Memory(memory::Command),
     /// Show what the hub holds and how fresh it is
     Status(status::Args),
     /// Print a link that signs you in to the dashboard, and open it
@@ -83,7 +84,8 @@ pub enum Command {
     /// Set who sees your sessions in a project
     Share(share::Args),
     /// List projects, or join two that are one
-    Project(project::Args),
+    #[command(subcommand)]
+    Project(project::Command),
     /// Push what is new on this machine, once
     Push(push::Args),
     /// Push on a schedule
@@ -101,7 +103,8 @@ pub enum Command {
     /// Remove secrets from what the hub already stores of yours
     Redact(redact::Args),
     /// Change the model behind search by meaning, for admins
-    Embed(embed::Args),
+    #[command(subcommand)]
+    Embed(embed::Command),
     /// Write a whole hub to one file, to back it up or move it
     Export(export::Args),
     /// Load an export into an empty hub
@@ -111,7 +114,8 @@ pub enum Command {
     /// Enrol this machine with a code from `relic invite`
     Join(join::Args),
     /// Create, list and revoke tokens
-    Token(token::Args),
+    #[command(subcommand)]
+    Token(token::Command),
     /// List changes to sharing and tokens, deletions and exports, for admins
     Audit(audit::Args),
     /// List this machine's transcripts as NDJSON, with no hub
@@ -125,16 +129,15 @@ pub enum Command {
 }
 
 impl Command {
-    /// The others only ask the hub a question, and start sooner without worker threads.
+    /// Whether the command needs worker threads. Those that only ask the hub a question start sooner without them.
     pub fn needs_every_core(&self) -> bool {
         matches!(self, Self::Up(_) | Self::Hub(_) | Self::Push(_) | Self::Agent(_))
     }
 
-    /// The others must work while config.toml is broken.
+    /// Whether the command refuses to run while config.toml is broken.
     pub fn needs_config(&self) -> bool {
         match self {
-            Self::Completions(_) | Self::Doctor(_) | Self::Mcp(_) => false,
-            Self::Setup(_) => false,
+            Self::Completions(_) | Self::Doctor(_) | Self::Mcp(_) | Self::Setup(_) => false,
             Self::Service(args) => args.needs_config(),
             _ => true,
         }
@@ -185,13 +188,6 @@ impl Command {
 }
 
 /// A mistake in the arguments that clap cannot see. It ends the process with status 2, as clap's own do.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct WrongUsage(pub String);
-
-impl std::fmt::Display for WrongUsage {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for WrongUsage {}

@@ -5,7 +5,7 @@ use relic_proto::api::{MergeRequest, ProjectEntry, ProjectsAnswer, ShareAnswer};
 use relic_proto::sharing::Sharing;
 
 use crate::api::Format;
-use crate::output::{self, Align, FAINT, PLAIN, Table, Text, count};
+use crate::output::{self, FAINT, PLAIN, Table, Text, count};
 use crate::settings::Settings;
 
 const EXAMPLES: &str = "\
@@ -13,15 +13,9 @@ Examples:
   relic project list
   relic project merge shop-old acme/shop";
 
-#[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
-pub struct Args {
-    #[command(subcommand)]
-    action: Action,
-}
-
 #[derive(clap::Subcommand)]
-enum Action {
+#[command(after_help = EXAMPLES)]
+pub enum Command {
     /// Your projects with their sharing, and those that teammates share
     List {
         /// Only this person's
@@ -44,15 +38,15 @@ enum Action {
     },
 }
 
-pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
-    match args.action {
-        Action::List { user, format } => {
+pub async fn run(command: Command, settings: &Settings) -> anyhow::Result<()> {
+    match command {
+        Command::List { user, format } => {
             let parameters: Vec<_> = user.into_iter().map(|user| ("user", user)).collect();
             format
                 .get_and_show(settings, "/projects", &parameters, |answer| Ok(output::print(&listing(&answer))?))
                 .await
         }
-        Action::Merge { from, into, all, format } => {
+        Command::Merge { from, into, all, format } => {
             let show = |answer: ShareAnswer| {
                 let mut text = Text::new();
                 write_projects(&mut text, &answer.projects);
@@ -90,14 +84,7 @@ fn listing(answer: &ProjectsAnswer) -> Text {
 
 pub fn write_projects(text: &mut Text, projects: &[ProjectEntry]) {
     let now = Timestamp::now();
-    let mut table = Table::new([
-        ("PROJECT", Align::Left),
-        ("USER", Align::Left),
-        ("SHARING", Align::Left),
-        ("SESSIONS", Align::Right),
-        ("ACTIVE", Align::Left),
-        ("WHERE", Align::Left),
-    ]);
+    let mut table = Table::new(["PROJECT", "USER", "SHARING", "SESSIONS", "ACTIVE", "WHERE"]).right(&["SESSIONS"]);
     for entry in projects {
         let active = entry.last_active.map_or("-".to_owned(), |time| output::ago(time, now));
         let folder = entry.site.folder.as_ref().map_or("", |folder| &folder.path);

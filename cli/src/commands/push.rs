@@ -5,10 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use relic_agent::{AgentConfig, ClientError, HubClient, Pass, PushOptions, Roots, Summary};
 use relic_memory::Environment;
-use relic_proto::time::{BadInstant, parse_instant};
 use tokio_util::sync::CancellationToken;
 
 use crate::output::{self, PLAIN, Text, count, counted};
@@ -24,7 +22,7 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
     /// Only transcripts modified since a date, a time or an age such as 7d
-    #[arg(long, value_name = "DATE", value_parser = parse_since)]
+    #[arg(long, value_name = "DATE", value_parser = crate::filters::instant)]
     since: Option<Timestamp>,
     /// Import a copy of a home folder, or of a .claude or .codex folder. An import only adds rows
     #[arg(long, value_name = "DIR", requires = "machine")]
@@ -35,10 +33,6 @@ pub struct Args {
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
-}
-
-fn parse_since(text: &str) -> Result<Timestamp, BadInstant> {
-    parse_instant(text, Timestamp::now(), &TimeZone::system())
 }
 
 fn parse_machine(text: &str) -> Result<String, &'static str> {

@@ -3,7 +3,8 @@
 use relic_proto::api::{RedactAnswer, RedactRequest};
 
 use super::WrongUsage;
-use crate::consent::{self, Consent};
+use crate::api;
+use crate::consent::Consent;
 use crate::output::{self, PLAIN, Text, counted};
 use crate::settings::Settings;
 
@@ -20,7 +21,7 @@ pub async fn run(Args { pattern, consent }: Args, settings: &Settings) -> anyhow
     relic_redact::Redactor::new(&pattern).map_err(|error| WrongUsage(error.to_string()))?;
     let mut request = RedactRequest { patterns: [settings.redact_patterns(), pattern].concat(), apply: false };
     let client = settings.client()?;
-    let (preview, json): (RedactAnswer, _) = consent::post(&client, "/redact", &request).await?;
+    let (preview, json): (RedactAnswer, _) = api::post(&client, "/redact", &request).await?;
     if !consent.json {
         let line = if preview.secrets.is_empty() {
             "The hub holds nothing of yours that the rules or patterns match.".to_owned()
@@ -34,7 +35,7 @@ pub async fn run(Args { pattern, consent }: Args, settings: &Settings) -> anyhow
     }
 
     request.apply = true;
-    let (done, json): (RedactAnswer, _) = consent::post(&client, "/redact", &request).await?;
+    let (done, json): (RedactAnswer, _) = api::post(&client, "/redact", &request).await?;
     output::note(format!("Redacted {}.", amount(&done)));
     if !done.purged {
         output::note("The hub is still clearing its index files.");

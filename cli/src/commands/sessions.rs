@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::api::Format;
 use crate::filters::Filters;
 use crate::here::{self, Here};
-use crate::output::{self, Align, Table, Text};
+use crate::output::{self, Table};
 use crate::settings::Settings;
 use crate::views::{self, session};
 
@@ -72,13 +72,11 @@ fn show(answer: &SessionsAnswer, project: Option<&str>) -> anyhow::Result<()> {
     let width = |column: usize| cells.iter().map(|row| row[column].width()).fold(headings[column].len(), usize::max);
     let room = views::room_after((0..6).map(|column| width(column) + COLUMN_GAP).sum());
 
-    let mut table = Table::new(headings.map(|name| (name, if name == "ROWS" { Align::Right } else { Align::Left })));
+    let mut table = Table::new(headings).right(&["ROWS"]);
     for (session, [id, ended, harness, project, machine, rows]) in answer.sessions.iter().zip(&cells) {
         table.row([id, ended, harness, project, machine, rows, &output::fit(session::title(session), room)]);
     }
-    let mut text = Text::new();
-    table.write_to(&mut text);
-    output::print(&text)?;
+    table.print()?;
     output::note_next_page(answer.next_cursor.as_deref());
     Ok(())
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use relic_proto::api::{EmbedState, MachineStatus, Status};
 
 use crate::api::Format;
-use crate::output::{self, Align, FAINT, PLAIN, STRONG, TROUBLE, Table, Text, count, counted};
+use crate::output::{self, FAINT, PLAIN, STRONG, TROUBLE, Table, Text, count, counted};
 use crate::settings::Settings;
 
 const EXAMPLES: &str = "\
@@ -116,12 +116,7 @@ fn write_machines(text: &mut Text, machines: &[MachineStatus]) {
         return;
     }
     let now = Timestamp::now();
-    let mut table = Table::new([
-        ("MACHINE", Align::Left),
-        ("USER", Align::Left),
-        ("LAST PUSH", Align::Left),
-        ("PROBLEMS", Align::Right),
-    ]);
+    let mut table = Table::new(["MACHINE", "USER", "LAST PUSH", "PROBLEMS"]).right(&["PROBLEMS"]);
     for machine in machines {
         let when = |time| format!("{} ({})", output::local_time(time), output::ago(time, now));
         let last_push = machine.last_push.map_or("never".to_owned(), when);

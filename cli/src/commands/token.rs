@@ -6,7 +6,7 @@ use relic_proto::api::{IssuedToken, NewToken, Scope, TokenInfo, TokensAnswer};
 
 use super::WrongUsage;
 use crate::api::Format;
-use crate::output::{self, Align, PLAIN, Table, Text};
+use crate::output::{self, PLAIN, Table, Text};
 use crate::settings::Settings;
 
 const EXAMPLES: &str = "\
@@ -15,15 +15,9 @@ Examples:
   relic token list
   relic token revoke 3f2b8c1e5a6d";
 
-#[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
-pub struct Args {
-    #[command(subcommand)]
-    action: Action,
-}
-
 #[derive(clap::Subcommand)]
-enum Action {
+#[command(after_help = EXAMPLES)]
+pub enum Command {
     /// Print a new token, for admins. `relic invite` is the way to add a machine
     Create {
         /// Whose token it is. A new name makes a user, who can never be renamed
@@ -47,13 +41,13 @@ enum Action {
     },
 }
 
-pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
-    match args.action {
-        Action::Create { user, scope, label, format } => {
+pub async fn run(command: Command, settings: &Settings) -> anyhow::Result<()> {
+    match command {
+        Command::Create { user, scope, label, format } => {
             create(NewToken { user, scopes: scope, label }, &format, settings).await
         }
-        Action::List(format) => format.get_and_show(settings, "/tokens", &[], show).await,
-        Action::Revoke { id } => revoke(id.trim(), settings).await,
+        Command::List(format) => format.get_and_show(settings, "/tokens", &[], show).await,
+        Command::Revoke { id } => revoke(id.trim(), settings).await,
     }
 }
 
@@ -69,8 +63,7 @@ async fn create(request: NewToken, format: &Format, settings: &Settings) -> anyh
 
 fn show(answer: TokensAnswer) -> anyhow::Result<()> {
     let now = Timestamp::now();
-    let headings = ["ID", "USER", "LABEL", "SCOPES", "CREATED", "LAST USED", "STATE"];
-    let mut table = Table::new(headings.map(|heading| (heading, Align::Left)));
+    let mut table = Table::new(["ID", "USER", "LABEL", "SCOPES", "CREATED", "LAST USED", "STATE"]);
     for token in &answer.tokens {
         let state = match token.revoked {
             Some(time) => format!("revoked {}", output::local_time(time)),
@@ -87,9 +80,7 @@ fn show(answer: TokensAnswer) -> anyhow::Result<()> {
             &state,
         ]);
     }
-    let mut text = Text::new();
-    table.write_to(&mut text);
-    Ok(output::print(&text)?)
+    Ok(table.print()?)
 }
 
 async fn revoke(id: &str, settings: &Settings) -> anyhow::Result<()> {

@@ -7,7 +7,7 @@ use relic_proto::api::{Usage, UsageAnswer, UsageBy};
 
 use crate::api::Format;
 use crate::filters::Filters;
-use crate::output::{self, Align, FAINT, PLAIN, Table, Text, count};
+use crate::output::{self, FAINT, PLAIN, Table, Text, count};
 use crate::settings::Settings;
 
 const EXAMPLES: &str = "\
@@ -47,7 +47,7 @@ pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
     args.format.get_and_show(settings, "/usage", &parameters, show).await
 }
 
-/// Its name, which knows of summer time, or else its present offset.
+/// This machine's time zone by name, which covers summer time, or else its present offset.
 fn local_zone() -> String {
     let zone = TimeZone::system();
     let offset = || Timestamp::now().to_zoned(zone.clone()).strftime("%:z").to_string();
@@ -60,15 +60,8 @@ fn write_table(text: &mut Text, by: UsageBy, answer: &UsageAnswer) {
         return;
     }
     let heading = by.as_str().to_uppercase();
-    let mut table = Table::new([
-        (heading.as_str(), Align::Left),
-        ("INPUT", Align::Right),
-        ("OUTPUT", Align::Right),
-        ("CACHE READ", Align::Right),
-        ("CACHE WRITE", Align::Right),
-        ("HIT RATE", Align::Right),
-        ("COST", Align::Right),
-    ]);
+    let headings = [heading.as_str(), "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE", "HIT RATE", "COST"];
+    let mut table = Table::new(headings).right(&headings[1..]);
     let groups = answer.groups.iter().map(|group| match by {
         UsageBy::Session => (output::short_session(&group.key), &group.usage),
         _ => (group.key.as_str(), &group.usage),

@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use anyhow::{Context, ensure};
+use encoding_rs::UTF_8;
 use serde_json::{Map, Value};
 
 use super::{Check, Finding};
+use crate::files::read_if_present;
 use crate::output::counted;
-use crate::settings::read_if_present;
 
 const CLEANUP: Check = Check("cleanup");
 const KEY: &str = "cleanupPeriodDays";
@@ -37,14 +38,13 @@ pub fn examine(root: &Path, is_kept: bool) -> Finding {
 }
 
 fn period(bytes: &[u8]) -> anyhow::Result<u64> {
-    ensure!(!bytes.iter().take(4).any(|byte| *byte == 0), "settings.json is UTF-16, and should be UTF-8");
-    // Only the one number matters, so other text may be in any encoding.
-    let text = String::from_utf8_lossy(bytes);
-    let text = text.trim_start_matches('\u{feff}');
+    // Only the one number matters, so a stray byte elsewhere is no error.
+    let (text, encoding, _) = UTF_8.decode(bytes);
+    ensure!(encoding == UTF_8 && !text.contains('\0'), "settings.json is UTF-16 or not text, and should be UTF-8");
     if text.trim().is_empty() {
         return Ok(DEFAULT_DAYS);
     }
-    let settings: Value = serde_json::from_str(text).context("settings.json is not JSON")?;
+    let settings: Value = serde_json::from_str(&text).context("settings.json is not JSON")?;
     let settings: &Map<_, _> = settings.as_object().context("settings.json is not a JSON object")?;
     let Some(value) = settings.get(KEY) else { return Ok(DEFAULT_DAYS) };
     let days = value.as_f64().filter(|days| *days >= 0.0 && days.fract() == 0.0);

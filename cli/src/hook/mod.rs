@@ -92,7 +92,7 @@ fn answer(args: &Args, flags: ConnectionFlags) -> anyhow::Result<()> {
         bail!("there is no hook for `{event}`; the events are {} and {BRIEF_EVENT}", PUSH_EVENTS.join(", "));
     }
     let input = within(INPUT_PATIENCE, "no JSON came on stdin", read_input)?;
-    let settings = load_settings(flags)?;
+    let settings = Settings::load_strictly(flags)?;
     if event == BRIEF_EVENT {
         return brief::print(&settings, &input.cwd.context("the input has no `cwd`")?, input.session_id);
     }
@@ -108,12 +108,6 @@ fn answer(args: &Args, flags: ConnectionFlags) -> anyhow::Result<()> {
 fn read_input() -> anyhow::Result<Input> {
     let mut json = serde_json::Deserializer::from_reader(io::stdin().lock().take(INPUT_BYTES));
     Input::deserialize(&mut json).context("stdin does not hold a hook's JSON")
-}
-
-/// A config that cannot be read may be keeping something off, so nothing is sent without it.
-fn load_settings(flags: ConnectionFlags) -> anyhow::Result<Settings> {
-    let mut settings = Settings::load(flags)?;
-    settings.config_error.take().map_or(Ok(settings), Err)
 }
 
 /// Work that outlasts `patience` is left to end with the process.

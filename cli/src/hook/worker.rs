@@ -12,7 +12,7 @@ use relic_agent::{Pass, PushOptions};
 use tokio_util::sync::CancellationToken;
 
 use super::queue::Queue;
-use super::{Task, block_on, load_settings};
+use super::{Task, block_on};
 use crate::settings::{ConnectionFlags, Settings};
 
 /// The harness may write a turn's last lines after its hook has run.
@@ -33,7 +33,7 @@ pub fn start() -> anyhow::Result<()> {
 pub fn run(flags: &ConnectionFlags) -> anyhow::Result<()> {
     let _ = rustix::process::setsid();
     let _ = std::io::stdout().write_all(b"\n");
-    let queue = Queue::of(&load_settings(flags.clone())?)?;
+    let queue = Queue::of(&Settings::load_strictly(flags.clone())?)?;
     // Looking again after the lock is gone catches an entry whose own worker found it taken.
     while !queue.is_empty()?
         && let Some(_lock) = queue.try_lock()?
@@ -65,7 +65,7 @@ fn drain(queue: &Queue, flags: &ConnectionFlags) -> anyhow::Result<()> {
         watched.retain(|_, entry| entry.until > now);
         if !changed.is_empty() {
             // Read anew, so that a folder which has just been turned off stays here.
-            let settings = load_settings(flags.clone())?;
+            let settings = Settings::load_strictly(flags.clone())?;
             match block_on(push(&settings, &changed)) {
                 Ok(()) => Task::Push.clear_failure(&settings.folders),
                 Err(error) => Task::Push.note_failure(&settings.folders, &error),

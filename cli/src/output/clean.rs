@@ -2,14 +2,12 @@
 
 use std::fmt::Write;
 
+use relic_proto::ansi::Sequence;
 use relic_proto::shell::is_hazard;
-
-const ESCAPE: char = '\x1b';
-const BELL: char = '\x07';
 
 /// `text` without escape sequences, control characters and bidi controls. Line feeds and tabs stay.
 pub fn clean(text: &str) -> String {
-    visible(text).into_iter().map(|(_, character)| character).collect()
+    visible(text).map(|(_, character)| character).collect()
 }
 
 /// [`clean`], on one line: each run of white space becomes one space.
@@ -18,40 +16,21 @@ pub fn clean_line(text: &str) -> String {
 }
 
 /// The characters that [`clean`] keeps, each with its code-point position in `text`.
-pub fn visible(text: &str) -> Vec<(usize, char)> {
-    let characters: Vec<char> = text.chars().collect();
-    let mut kept = Vec::with_capacity(characters.len());
-    let mut position = 0;
-    while let Some(&character) = characters.get(position) {
-        match character {
-            ESCAPE => position += sequence_length(&characters[position + 1..]),
-            '\r' if characters.get(position + 1) == Some(&'\n') => {}
-            '\r' | '\u{2028}' | '\u{2029}' => kept.push((position, '\n')),
-            '\n' | '\t' => kept.push((position, character)),
-            _ if is_hazard(character) => {}
-            _ => kept.push((position, character)),
+pub fn visible(text: &str) -> impl Iterator<Item = (usize, char)> {
+    let mut sequence_end = 0;
+    text.char_indices().enumerate().filter_map(move |(position, (at, character))| match character {
+        _ if at < sequence_end => None,
+        '\x1b' => {
+            // An unfinished sequence hides nothing: without its escape it is plain text.
+            let sequence = Sequence::opening(&text[at..]);
+            sequence_end = at + if sequence.is_finished { sequence.text.len() } else { 1 };
+            None
         }
-        position += 1;
-    }
-    kept
-}
-
-/// How many of the characters after an escape belong to it (ECMA-48).
-/// An unfinished sequence hides nothing: without its escape it is plain text.
-fn sequence_length(rest: &[char]) -> usize {
-    let ends_at = |start: usize, body: std::ops::RangeInclusive<char>| {
-        let end = start + rest[start..].iter().take_while(|character| body.contains(*character)).count();
-        rest.get(end).filter(|last| ('0'..='~').contains(*last)).map_or(0, |_| end + 1)
-    };
-    match rest.first() {
-        None => 0,
-        Some('[') => ends_at(1, ' '..='?'),
-        Some(']' | 'P' | 'X' | '^' | '_') => match rest.iter().position(|c| matches!(*c, BELL | ESCAPE | '\n')) {
-            Some(end) if rest[end] != '\n' => end,
-            _ => 0,
-        },
-        Some(_) => ends_at(0, ' '..='/'),
-    }
+        '\r' if text[at..].starts_with("\r\n") => None,
+        '\r' | '\u{2028}' | '\u{2029}' => Some((position, '\n')),
+        '\n' | '\t' => Some((position, character)),
+        _ => (!is_hazard(character)).then_some((position, character)),
+    })
 }
 
 /// Writes the hazards that JSON allows raw as `\u` escapes. Compact JSON has them only in strings, so the value stays.

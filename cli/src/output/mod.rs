@@ -16,7 +16,7 @@ pub use clean::{clean, clean_line};
 pub use format::{ago, bytes, local_time, shell_word, short_session};
 pub use log::start_logging;
 pub use relic_proto::numbers::{count, counted};
-pub use table::{Align, Table};
+pub use table::Table;
 pub use text::{Text, fit};
 
 pub const PLAIN: Style = Style::new();

@@ -4,21 +4,26 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{FAINT, PLAIN, Text, clean_line};
 
-#[derive(Clone, Copy)]
-pub enum Align {
-    Left,
-    Right,
-}
-
 pub struct Table<const COLUMNS: usize> {
-    aligns: [Align; COLUMNS],
-    /// The first is the heading.
+    is_right_aligned: [bool; COLUMNS],
+    /// The first row holds the headings.
     rows: Vec<[String; COLUMNS]>,
 }
 
 impl<const COLUMNS: usize> Table<COLUMNS> {
-    pub fn new(columns: [(&str, Align); COLUMNS]) -> Self {
-        Self { aligns: columns.map(|(_, align)| align), rows: vec![columns.map(|(heading, _)| heading.to_owned())] }
+    pub fn new(headings: [&str; COLUMNS]) -> Self {
+        Self { is_right_aligned: [false; COLUMNS], rows: vec![headings.map(str::to_owned)] }
+    }
+
+    /// Aligns the columns with these headings to the right.
+    pub fn right(self, headings: &[&str]) -> Self {
+        Self { is_right_aligned: self.rows[0].each_ref().map(|heading| headings.contains(&heading.as_str())), ..self }
+    }
+
+    pub fn print(&self) -> std::io::Result<()> {
+        let mut text = Text::new();
+        self.write_to(&mut text);
+        super::print(&text)
     }
 
     pub fn row(&mut self, cells: [&str; COLUMNS]) {
@@ -31,10 +36,7 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
         for (number, row) in self.rows.iter().enumerate() {
             let cells = row.iter().enumerate().map(|(column, cell)| {
                 let padding = " ".repeat(widths[column] - cell.width());
-                match self.aligns[column] {
-                    Align::Left => format!("{cell}{padding}"),
-                    Align::Right => format!("{padding}{cell}"),
-                }
+                if self.is_right_aligned[column] { format!("{padding}{cell}") } else { format!("{cell}{padding}") }
             });
             let line = cells.collect::<Vec<_>>().join("  ");
             text.push(if number == 0 { FAINT } else { PLAIN }, line.trim_end()).end_line();
@@ -48,7 +50,7 @@ mod tests {
 
     #[test]
     fn columns_line_up_in_thai_and_chinese() {
-        let mut table = Table::new([("NAME", Align::Left), ("N", Align::Right)]);
+        let mut table = Table::new(["NAME", "N"]).right(&["N"]);
         table.row(["ที่นี่", "1"]);
         table.row(["数据库\x1b[2J", "20"]);
         let mut text = Text::new();

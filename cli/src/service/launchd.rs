@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, anyhow, bail};
 
 use super::job::{self, Job};
-use super::{NICENESS, RESTART_SECONDS, STOP_SECONDS, State, property, remove, run, write_privately};
+use super::{NICENESS, RESTART_SECONDS, STOP_SECONDS, State, property, run};
+use crate::files::{remove_if_present, write_privately};
 use crate::settings;
 
 const LABEL: &str = "dev.relic";
@@ -61,7 +62,7 @@ fn escaped(text: &str) -> String {
 
 pub fn install(job: &Job) -> anyhow::Result<()> {
     let file = file()?;
-    write_privately(&file, &plist(job)?)?;
+    write_privately(&file, plist(job)?)?;
     let logs = settings::home()?.join(LOG_FILE).with_file_name("");
     std::fs::create_dir_all(&logs).with_context(|| format!("cannot make {}", logs.display()))?;
 
@@ -81,7 +82,7 @@ pub fn install(job: &Job) -> anyhow::Result<()> {
 }
 
 pub fn uninstall() -> anyhow::Result<()> {
-    remove(&file()?)?;
+    remove_if_present(&file()?)?;
     unload()
 }
 

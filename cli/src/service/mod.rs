@@ -4,8 +4,8 @@ mod job;
 mod launchd;
 mod systemd;
 
-use std::io::{ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::io::ErrorKind;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, bail};
@@ -120,25 +120,4 @@ fn run(program: &str, arguments: &[&str]) -> anyhow::Result<String> {
 /// The value in the first of `lines` that reads `name=value`.
 fn property<'a>(lines: &'a str, name: &str) -> Option<&'a str> {
     lines.lines().filter_map(|line| line.split_once('=')).find(|(key, _)| key.trim() == name).map(|pair| pair.1.trim())
-}
-
-/// Replaces the file in one step. A temporary file is made with mode 0600.
-fn write_privately(path: &Path, text: &str) -> anyhow::Result<()> {
-    let write = || -> anyhow::Result<()> {
-        let folder = path.with_file_name("");
-        std::fs::create_dir_all(&folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
-}
-
-fn remove(path: &Path) -> anyhow::Result<()> {
-    match std::fs::remove_file(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        other => other.with_context(|| format!("cannot remove {}", path.display())),
-    }
 }

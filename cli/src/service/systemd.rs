@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::anyhow;
 
 use super::job::{self, Job};
-use super::{NICENESS, RESTART_SECONDS, STOP_SECONDS, State, property, remove, run, write_privately};
+use super::{NICENESS, RESTART_SECONDS, STOP_SECONDS, State, property, run};
+use crate::files::{remove_if_present, write_privately};
 use crate::settings::{self, Folders};
 
 const UNIT: &str = "relic.service";
@@ -80,11 +81,11 @@ fn backslashed(text: &str, special: &str) -> String {
 pub fn install(job: &Job, folders: &Folders) -> anyhow::Result<()> {
     let (file, unit) = (file()?, unit(job, folders)?);
     if job.secrets.is_empty() {
-        remove(&folders.service_secrets())?;
+        remove_if_present(&folders.service_secrets())?;
     } else {
         folders.create()?;
         let lines = job.secrets.iter().map(|(name, value)| format!("{name}=\"{}\"\n", backslashed(value, "\\\"`$")));
-        write_privately(&folders.service_secrets(), &lines.collect::<String>())?;
+        write_privately(&folders.service_secrets(), lines.collect::<String>())?;
     }
     write_privately(&file, &unit)?;
 
@@ -104,9 +105,9 @@ pub fn install(job: &Job, folders: &Folders) -> anyhow::Result<()> {
 pub fn uninstall(folders: &Folders) -> anyhow::Result<()> {
     let stopped = systemctl(&["disable", "--now", UNIT]);
     let file = file()?;
-    remove(&file)?;
-    remove(&file.with_file_name("default.target.wants").join(UNIT))?;
-    remove(&folders.service_secrets())?;
+    remove_if_present(&file)?;
+    remove_if_present(&file.with_file_name("default.target.wants").join(UNIT))?;
+    remove_if_present(&folders.service_secrets())?;
     stopped.and_then(|_| systemctl(&["daemon-reload"])).map(drop)
 }
 

@@ -99,8 +99,8 @@ impl Settings {
 
     /// The token that the first start of a hub left in this folder.
     pub fn admin_token(&self) -> anyhow::Result<Option<String>> {
-        let bytes = super::read_if_present(&self.folders.admin_token())?.unwrap_or_default();
-        Ok(Some(String::from_utf8_lossy(&bytes).trim().to_owned()).filter(|token| !token.is_empty()))
+        let bytes = crate::files::read_if_present(&self.folders.admin_token())?.unwrap_or_default();
+        Ok(Some(encoding_rs::UTF_8.decode(&bytes).0.trim().to_owned()).filter(|token| !token.is_empty()))
     }
 
     /// How this machine reaches a hub of its own that listens on `address`.

@@ -23,7 +23,7 @@ pub struct Enrolment {
 impl Enrolment {
     /// What an earlier run of the same `join` line left.
     pub fn unfinished(folders: &Folders, url: &str, code: &str) -> anyhow::Result<Option<Self>> {
-        let bytes = super::read_if_present(&folders.data.join(FILE))?.unwrap_or_default();
+        let bytes = crate::files::read_if_present(&folders.data.join(FILE))?.unwrap_or_default();
         Ok(serde_json::from_slice::<Self>(&bytes).ok().filter(|saved| saved.url == url && saved.code == code))
     }
 

@@ -8,10 +8,12 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use anyhow::{anyhow, bail};
+use anyhow::anyhow;
 use bytesize::ByteSize;
 use relic_agent::Schedule;
 use serde::{Deserialize, Deserializer, de};
+
+use crate::files::{line_number, read_if_present, settings_text};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -87,19 +89,13 @@ type Trust = Word;
 
 impl ConfigFile {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
-        let Some(bytes) = super::read_if_present(path)? else { return Ok(Self::default()) };
+        let Some(bytes) = read_if_present(path)? else { return Ok(Self::default()) };
         Self::parse(&bytes).map_err(|error| anyhow!("{}: {error}", path.display()))
     }
 
     fn parse(bytes: &[u8]) -> anyhow::Result<Self> {
-        if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") || bytes.iter().take(2).any(|b| *b == 0) {
-            bail!("the file is UTF-16; save it as UTF-8");
-        }
-        let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
-        let text = str::from_utf8(bytes).map_err(|error| {
-            anyhow!("line {}: this is not UTF-8; save the file as UTF-8", line_number(bytes, error.valid_up_to()))
-        })?;
-        toml::from_str(text).map_err(|error| explain(error, text))
+        let text = settings_text(bytes)?;
+        toml::from_str(&text).map_err(|error| explain(error, &text))
     }
 }
 
@@ -118,10 +114,6 @@ fn explain(mut error: toml::de::Error, text: &str) -> anyhow::Error {
         Some(key) => anyhow!("line {number}, in `{key}`: {message}"),
         None => anyhow!("line {number}: {message}"),
     }
-}
-
-fn line_number(bytes: &[u8], offset: usize) -> usize {
-    1 + bytes.iter().take(offset).filter(|byte| **byte == b'\n').count()
 }
 
 /// A string that is checked while the file is read, so that its error has a line.
@@ -246,7 +238,7 @@ impl FromStr for Listen {
     }
 }
 
-/// At least a day, because `6m` is six minutes, and would empty the hub.
+/// How long the hub keeps sessions. It must be a day or more, because `6m` is six minutes and would empty the hub.
 pub struct Retention(pub std::time::Duration);
 
 impl FromStr for Retention {

@@ -1,7 +1,6 @@
 //! Where relic keeps its files.
 
 use std::fs::{self, DirBuilder, Permissions};
-use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -48,17 +47,10 @@ impl Folders {
     /// Replaces a file of the data folder in one step. Only its owner can read it.
     pub fn write_privately(&self, path: &Path, contents: &[u8]) -> anyhow::Result<()> {
         self.create()?;
-        let write = || -> anyhow::Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(&self.data)?;
-            file.write_all(contents)?;
-            file.as_file().sync_all()?;
-            file.persist(path)?;
-            Ok(())
-        };
-        write().with_context(|| format!("cannot write {}", path.display()))
+        crate::files::write_privately(path, contents)
     }
 
-    /// For what can be downloaded again.
+    /// The folder for what can be downloaded again.
     #[cfg(feature = "hub")]
     pub fn cache(&self) -> PathBuf {
         let platform = etcetera::base_strategy::choose_native_strategy();

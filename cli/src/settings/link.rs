@@ -23,7 +23,7 @@ pub struct Link {
 impl Link {
     pub fn read(folders: &Folders) -> anyhow::Result<Option<Self>> {
         let path = folders.link();
-        let Some(bytes) = super::read_if_present(&path)? else { return Ok(None) };
+        let Some(bytes) = crate::files::read_if_present(&path)? else { return Ok(None) };
         serde_json::from_slice(&bytes)
             .with_context(|| format!("{} is damaged; delete it, then connect to the hub again", path.display()))
     }

@@ -49,6 +49,12 @@ impl Settings {
         Ok(Self { folders, flags, file, config_error })
     }
 
+    /// Fails if config.toml cannot be read. It may be keeping something off, so nothing is sent without it.
+    pub fn load_strictly(flags: ConnectionFlags) -> anyhow::Result<Self> {
+        let mut settings = Self::load(flags)?;
+        settings.config_error.take().map_or(Ok(settings), Err)
+    }
+
     pub fn flags(&self) -> &ConnectionFlags {
         &self.flags
     }
@@ -128,13 +134,5 @@ pub fn variable(name: &str) -> anyhow::Result<Option<String>> {
         Ok(value) => Ok(Some(value.trim().to_owned()).filter(|value| !value.is_empty())),
         Err(VarError::NotPresent) => Ok(None),
         Err(VarError::NotUnicode(_)) => bail!("{name} is not valid UTF-8"),
-    }
-}
-
-/// The file's bytes, or nothing if there is no such file.
-pub fn read_if_present(path: &std::path::Path) -> anyhow::Result<Option<Vec<u8>>> {
-    match std::fs::read(path) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-        other => other.map(Some).with_context(|| format!("cannot read {}", path.display())),
     }
 }

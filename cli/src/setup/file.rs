@@ -1,32 +1,30 @@
 //! A harness's settings file, which is replaced in one step or not at all.
 
 use std::fs;
-use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 
-use crate::settings::read_if_present;
+use crate::files::{read_if_present, settings_text, written_beside};
 
-const BYTE_ORDER_MARK: &str = "\u{feff}";
 const LONGEST_CHAIN_OF_LINKS: usize = 40;
 
 pub struct SettingsFile {
     pub path: PathBuf,
-    /// Empty when there is no file.
-    contents: String,
+    /// The file as it was read, which is empty if there is none.
+    bytes: Vec<u8>,
+    text: String,
 }
 
 impl SettingsFile {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
         let bytes = read_if_present(path)?.unwrap_or_default();
-        ensure!(!bytes.iter().take(4).any(|byte| *byte == 0), "it is UTF-16, and should be UTF-8");
-        Ok(Self { path: path.to_owned(), contents: String::from_utf8(bytes).context("it is not UTF-8")? })
+        Ok(Self { path: path.to_owned(), text: settings_text(&bytes)?.into_owned(), bytes })
     }
 
     pub fn text(&self) -> &str {
-        self.contents.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.contents)
+        &self.text
     }
 
     pub fn check_writable(&self) -> anyhow::Result<()> {
@@ -37,11 +35,8 @@ impl SettingsFile {
     /// Keeps a link to the file, its mode and its owner. A new file is its owner's alone.
     pub fn replace(&self, text: &str) -> anyhow::Result<()> {
         let target = behind_links(&self.path);
-        let folder = target.parent().context("it has no folder")?;
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        let mark = &self.contents[..self.contents.len() - self.text().len()];
-        file.write_all([mark, text].concat().as_bytes())?;
+        let byte_order_mark = &self.bytes[..self.bytes.len() - self.text.len()];
+        let file = written_beside(&target, &[byte_order_mark, text.as_bytes()].concat())?;
         if let Ok(old) = fs::metadata(&target) {
             // Only root may give a file away, and only root needs to.
             let _ = std::os::unix::fs::fchown(file.as_file(), Some(old.uid()), Some(old.gid()));
@@ -49,7 +44,7 @@ impl SettingsFile {
         }
         file.as_file().sync_all()?;
         // A running Claude Code rewrites its file often.
-        ensure!(Self::read(&target)?.contents == self.contents, "another program has just changed it; try again");
+        ensure!(Self::read(&target)?.bytes == self.bytes, "another program has just changed it; try again");
         file.persist(target)?;
         Ok(())
     }

@@ -15,7 +15,8 @@ use crate::support::{
 
 const PARSE_METRICS: &str = "
 families = prometheus_client.parser.text_string_to_metric_families(sys.stdin.read())
-print(json.dumps({' '.join([s.name, *s.labels.values()]): s.value for f in families for s in f.samples}))";
+labels = lambda s: [s.labels[name] for name in sorted(s.labels, key=lambda name: (name != 'route', name))]
+print(json.dumps({' '.join([s.name, *labels(s)]): s.value for f in families for s in f.samples}))";
 
 #[test]
 fn metrics_and_json_logs_name_nothing_of_a_user() {

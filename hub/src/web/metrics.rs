@@ -1,14 +1,13 @@
 //! Counts for Prometheus. Labels come from the route table alone, so they are few and name nothing of a user's.
 
-use std::collections::BTreeMap;
-use std::fmt::Display;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use axum::http::{Method, StatusCode};
+use prometheus::{HistogramVec, IntCounterVec, IntGaugeVec, Registry, TextEncoder, histogram_opts, opts};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::follow::semantic;
 use crate::query::Refusals;
 use crate::store::changes;
@@ -18,24 +17,21 @@ use crate::write::Writer;
 const BUCKET_SECONDS: [f64; 12] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0];
 
 pub struct Metrics {
-    routes: Mutex<BTreeMap<String, Route>>,
+    requests: IntCounterVec,
+    durations: HistogramVec,
     writer: Arc<Writer>,
     refusals: Arc<Refusals>,
     intake: Arc<Intake>,
 }
 
-#[derive(Default, Clone)]
-struct Route {
-    /// By method and status.
-    answers: BTreeMap<(&'static str, u16), u64>,
-    /// For each of `BUCKET_SECONDS`, the answers that took no longer.
-    within: [u64; BUCKET_SECONDS.len()],
-    seconds: f64,
-}
-
 impl Metrics {
     pub fn new(writer: Arc<Writer>, refusals: Arc<Refusals>, intake: Arc<Intake>) -> Self {
-        Self { routes: Mutex::default(), writer, refusals, intake }
+        let requests = opts!("relic_http_requests_total", "Requests answered.");
+        let requests = IntCounterVec::new(requests, &["route", "method", "status"]).expect("the names are valid");
+        let help = "The time until an answer began.";
+        let durations = histogram_opts!("relic_http_request_duration_seconds", help, BUCKET_SECONDS.to_vec());
+        let durations = HistogramVec::new(durations, &["route"]).expect("the names are valid");
+        Self { requests, durations, writer, refusals, intake }
     }
 
     /// `route` is a pattern of the route table, never the request's own path.
@@ -43,87 +39,53 @@ impl Metrics {
         // A client can make up methods without end.
         let known =
             ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"].into_iter().find(|known| *known == method.as_str());
-        let seconds = took.as_secs_f64();
-        let mut routes = self.routes();
-        let route = routes.entry(route.to_owned()).or_default();
-        *route.answers.entry((known.unwrap_or("other"), status.as_u16())).or_default() += 1;
-        route.seconds += seconds;
-        for (count, bound) in route.within.iter_mut().zip(BUCKET_SECONDS) {
-            *count += u64::from(seconds <= bound);
-        }
-    }
-
-    fn routes(&self) -> MutexGuard<'_, BTreeMap<String, Route>> {
-        self.routes.lock().unwrap_or_else(PoisonError::into_inner)
+        self.requests.with_label_values(&[route, known.unwrap_or("other"), status.as_str()]).inc();
+        self.durations.with_label_values(&[route]).observe(took.as_secs_f64());
     }
 
     /// Every metric, in Prometheus's text format.
     pub async fn render(&self) -> Result<String> {
-        let Writer { store, followers, rows_ingested } = &*self.writer;
-        let mut page = Page::default();
-        page.family("build_info", "gauge", "The hub's version.");
-        page.sample(concat!("{version=\"", env!("CARGO_PKG_VERSION"), "\"}"), 1);
-        let routes = self.routes().clone();
-        write_requests(&mut page, &routes);
+        let Writer { store, followers, .. } = &*self.writer;
+        let index_lag = changes::rows_after(&store.pool, followers.keyword.position()).await?;
+        let embed_lag = semantic::status(&followers.semantic).await?.1;
+        let page = self.page(index_lag, embed_lag).map_err(Error::internal)?;
+        // The crate writes a whole bound as `1`, which Prometheus 2 would take for another series than `1.0`.
+        let respell = |page: String, bound| page.replace(&format!("le=\"{bound}\""), &format!("le=\"{bound:?}\""));
+        Ok(BUCKET_SECONDS.into_iter().fold(page, respell))
+    }
 
-        page.family("rows_ingested_total", "counter", "New rows that pushes have stored.");
-        page.sample("", rows_ingested.load(Ordering::Relaxed));
-        page.family("refused_total", "counter", "Batches and queries that were refused as bad.");
-        page.sample("{kind=\"batch\"}", self.refusals.batches.load(Ordering::Relaxed));
-        page.sample("{kind=\"query\"}", self.refusals.queries.load(Ordering::Relaxed));
-        page.family("push_slots_free", "gauge", "How many more pushes the hub would store at once.");
-        page.sample("", self.intake.free_slots());
-        page.family("pushes_paused", "gauge", "1 while the disk is too full for pushes.");
-        page.sample("", u8::from(store.disk.pause_reason().is_some()));
+    /// The hub's parts keep their own counts, so each scrape copies them into a registry of its own.
+    fn page(&self, index_lag: u64, embed_lag: u64) -> prometheus::Result<String> {
+        let registry = Registry::new();
+        registry.register(Box::new(self.requests.clone()))?;
+        registry.register(Box::new(self.durations.clone()))?;
+        let counter = |name, help, labels: &[&str]| {
+            prometheus::register_int_counter_vec_with_registry!(format!("relic_{name}"), help, labels, registry)
+        };
+        let gauge = |name, help, labels: &[&str]| -> prometheus::Result<IntGaugeVec> {
+            prometheus::register_int_gauge_vec_with_registry!(format!("relic_{name}"), help, labels, registry)
+        };
+        let Writer { store, rows_ingested, .. } = &*self.writer;
 
+        gauge("build_info", "The hub's version.", &["version"])?.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
+        let ingested = counter("rows_ingested_total", "New rows that pushes have stored.", &[])?;
+        ingested.with_label_values::<&str>(&[]).inc_by(rows_ingested.load(Ordering::Relaxed));
+        let refused = counter("refused_total", "Batches and queries that were refused as bad.", &["kind"])?;
+        refused.with_label_values(&["batch"]).inc_by(self.refusals.batches.load(Ordering::Relaxed));
+        refused.with_label_values(&["query"]).inc_by(self.refusals.queries.load(Ordering::Relaxed));
+        let connections = gauge("database_connections", "Open connections to the database.", &["state"])?;
         let (open, idle) = (store.pool.size() as usize, store.pool.num_idle());
-        page.family("database_connections", "gauge", "Open connections to the database.");
-        page.sample("{state=\"busy\"}", open.saturating_sub(idle));
-        page.sample("{state=\"idle\"}", idle);
-        page.family("database_connections_max", "gauge", "The size of the pool.");
-        page.sample("", store.pool.options().get_max_connections());
-
-        page.family("index_lag_rows", "gauge", "Row changes that are stored but not yet searchable.");
-        page.sample("", changes::rows_after(&store.pool, followers.keyword.position()).await?);
-        page.family("embed_lag_rows", "gauge", "Texts and row changes that a search by meaning does not see yet.");
-        page.sample("", semantic::status(&followers.semantic).await?.1);
-        Ok(page.text)
-    }
-}
-
-fn write_requests(page: &mut Page, routes: &BTreeMap<String, Route>) {
-    page.family("http_requests_total", "counter", "Requests answered.");
-    for (name, route) in routes {
-        for ((method, status), count) in &route.answers {
-            page.sample(&format!("{{route=\"{name}\",method=\"{method}\",status=\"{status}\"}}"), count);
+        connections.with_label_values(&["busy"]).set(open.saturating_sub(idle) as i64);
+        connections.with_label_values(&["idle"]).set(idle as i64);
+        for (name, help, value) in [
+            ("push_slots_free", "How many more pushes the hub would store at once.", self.intake.free_slots() as u64),
+            ("pushes_paused", "1 while the disk is too full for pushes.", store.disk.pause_reason().is_some().into()),
+            ("database_connections_max", "The size of the pool.", store.pool.options().get_max_connections().into()),
+            ("index_lag_rows", "Row changes that are stored but not yet searchable.", index_lag),
+            ("embed_lag_rows", "Texts and row changes that a search by meaning does not see yet.", embed_lag),
+        ] {
+            gauge(name, help, &[])?.with_label_values::<&str>(&[]).set(value as i64);
         }
-    }
-    page.family("http_request_duration_seconds", "histogram", "The time until an answer began.");
-    for (name, route) in routes {
-        let total: u64 = route.answers.values().sum();
-        for (count, bound) in route.within.iter().zip(BUCKET_SECONDS) {
-            page.sample(&format!("_bucket{{route=\"{name}\",le=\"{bound:?}\"}}"), count);
-        }
-        page.sample(&format!("_bucket{{route=\"{name}\",le=\"+Inf\"}}"), total);
-        page.sample(&format!("_sum{{route=\"{name}\"}}"), route.seconds);
-        page.sample(&format!("_count{{route=\"{name}\"}}"), total);
-    }
-}
-
-#[derive(Default)]
-struct Page {
-    text: String,
-    family: &'static str,
-}
-
-impl Page {
-    fn family(&mut self, name: &'static str, kind: &str, help: &str) {
-        self.family = name;
-        self.text += &format!("# HELP relic_{name} {help}\n# TYPE relic_{name} {kind}\n");
-    }
-
-    /// `suffix` follows the present family's name.
-    fn sample(&mut self, suffix: &str, value: impl Display) {
-        self.text += &format!("relic_{}{suffix} {value}\n", self.family);
+        TextEncoder::new().encode_to_string(&registry.gather())
     }
 }

@@ -1,6 +1,8 @@
 //! Small string jobs that both harnesses need.
 
-use relic_proto::limits;
+use std::borrow::Cow;
+
+use relic_proto::{ansi, limits};
 
 pub fn without_nul(text: String) -> String {
     if memchr::memchr(0, text.as_bytes()).is_some() { text.replace('\0', "\u{fffd}") } else { text }
@@ -38,16 +40,12 @@ pub fn is_uuid(text: &str) -> bool {
 
 /// Drops a terminal's colour and cursor sequences, which would be glued to the words that they surround.
 pub fn without_colours(text: String) -> String {
-    if memchr::memchr(0x1b, text.as_bytes()).is_none() {
-        return text;
-    }
-    let mut pieces = text.split("\x1b[");
-    let mut plain = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let rest = piece.trim_start_matches(|character| ('0'..='?').contains(&character));
-        plain.push_str(rest.strip_prefix(|character| ('@'..='~').contains(&character)).unwrap_or(rest));
-    }
-    plain
+    // Stored text must stay as it is, so other sequences are kept, and so is a CSI one from an intermediate byte on.
+    let plain = ansi::replace(&text, |sequence| match sequence.strip_prefix("\x1b[") {
+        Some(body) => body.find(|character| (' '..='/').contains(&character)).map_or("", |at| &body[at..]),
+        None => sequence,
+    });
+    if let Cow::Owned(plain) = plain { plain } else { text }
 }
 
 /// The name of the tag that opens `text`.

@@ -4,13 +4,13 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
-use encoding_rs::UTF_8;
+use encoding_rs::{Encoding, UTF_8};
 use rustix::fs::{Mode, OFlags};
 
 /// Claude Code skips a larger file.
 pub const MAX_FILE_BYTES: u64 = 4 << 20;
 
-/// Reads as the end of "cannot read PATH: …".
+/// Each message completes "cannot read PATH: …".
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
     #[error("there is no such file")]
@@ -33,7 +33,7 @@ pub enum ReadError {
     Io(io::Error),
 }
 
-/// The text of a UTF-8 or UTF-16 file, without a byte-order mark and with `\n` for every line ending.
+/// The text of a file in UTF-8, or in UTF-16 with a byte-order mark. The mark is dropped, and every line ends in `\n`.
 pub fn read_text(path: &Path) -> Result<String, ReadError> {
     decode(&read_bytes(path)?)
 }
@@ -91,35 +91,27 @@ pub(crate) enum Flaw {
 }
 
 pub(crate) fn decode_leniently(bytes: &[u8]) -> Result<(String, Option<Flaw>), ReadError> {
-    let (text, flaw) = match bytes {
-        [0xff, 0xfe, ..] | [1..=255, 0, 1..=255, 0, ..] => (utf16(bytes, u16::from_le_bytes)?, Some(Flaw::Utf16)),
-        [0xfe, 0xff, ..] | [0, 1..=255, 0, 1..=255, ..] => (utf16(bytes, u16::from_be_bytes)?, Some(Flaw::Utf16)),
-        _ => {
-            let text = String::from_utf8_lossy(bytes);
-            let bad_at = str::from_utf8(bytes).err().map(|error| error.valid_up_to());
-            let flaw = bad_at.map(|at| Flaw::NotUtf8 { line: line_at(&text, at) });
-            (text.into_owned(), flaw)
-        }
+    let (text, encoding, is_malformed) = UTF_8.decode(bytes);
+    let flaw = match (encoding == UTF_8, is_malformed) {
+        (true, false) => None,
+        (true, true) => Some(Flaw::NotUtf8 { line: line_at(bytes, Encoding::utf8_valid_up_to(bytes)) }),
+        (false, false) => Some(Flaw::Utf16),
+        (false, true) => return Err(ReadError::DamagedUtf16),
     };
     let flaw = match (text.find('\0'), flaw) {
         (None, flaw) => flaw,
-        (Some(at), None) => Some(Flaw::Nul { line: line_at(&text, at) }),
+        (Some(at), None) => Some(Flaw::Nul { line: line_at(&*text, at) }),
         (Some(_), Some(_)) => return Err(ReadError::Binary),
     };
-    Ok((text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"), flaw))
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, ReadError> {
-    let (pairs, []) = bytes.as_chunks() else { return Err(ReadError::DamagedUtf16) };
-    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().map_err(|_| ReadError::DamagedUtf16)
+    Ok((text.replace("\r\n", "\n").replace('\r', "\n"), flaw))
 }
 
 /// The line, from 1, of a byte offset.
-pub(crate) fn line_at(text: &str, offset: usize) -> usize {
-    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+pub(crate) fn line_at(text: impl AsRef<[u8]>, offset: usize) -> usize {
+    1 + text.as_ref().iter().take(offset).filter(|&&byte| byte == b'\n').count()
 }
 
-/// For many look-ups in one text.
+/// The line ends of one text, for looking up the lines of many offsets.
 pub(crate) struct LineIndex(Vec<usize>);
 
 impl LineIndex {
@@ -146,11 +138,15 @@ mod tests {
             text.replace('\n', "\r\n").into_bytes(),
             text.replace('\n', "\r").into_bytes(),
             utf16le(&text.replace('\n', "\r\n")),
-            utf16le(text)[2..].to_vec(),
             big_endian,
         ] {
             assert_eq!(decode(&bytes).unwrap(), text, "{bytes:?}");
         }
+    }
+
+    #[test]
+    fn utf16_without_a_byte_order_mark_is_refused() {
+        assert!(matches!(decode(&utf16le("# Rules\n")[2..]), Err(ReadError::Binary)));
     }
 
     #[test]

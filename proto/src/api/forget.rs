@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 
 use crate::ids::RowId;
 use crate::memory::MemoryScope;
+use crate::numbers::counted;
 
 /// Names what to forget, in exactly one way. Without `confirm` it is a preview.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -50,6 +51,18 @@ pub struct ForgetAnswer {
     pub forks: Vec<Fork>,
     /// Whether every running hub's index files were already rid of the rows when it answered.
     pub purged: bool,
+}
+
+/// What a `forget` covers, in words: `2 sessions and 40 rows`.
+pub fn forgotten_amount(sessions: u64, rows: u64, memory_files: u64) -> String {
+    let (in_sessions, in_rows) = (counted(sessions, "session"), counted(rows, "row"));
+    let in_files = counted(memory_files, "memory file");
+    match (sessions, memory_files) {
+        (0, 0) => in_rows,
+        (_, 0) => format!("{in_sessions} and {in_rows}"),
+        (0, _) => in_files,
+        _ => format!("{in_sessions}, {in_rows} and {in_files}"),
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

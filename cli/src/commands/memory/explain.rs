@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use relic_memory::{Environment, Explanation, Reader, real_path};
 
-use crate::output::{self, Align, PLAIN, STRONG, Table, Text, count, counted};
+use crate::output::{self, PLAIN, STRONG, Table, Text, count, counted};
 use crate::settings;
 
 const EXAMPLES: &str = "\
@@ -74,12 +74,7 @@ fn describe(found: &Explanation, reader: Reader, env: &Environment, dir: &Path) 
             .map(|(number, noun)| counted(number as u64, noun));
         text.push(STRONG, format!("{} loads {files}", reader.name()));
         text.push(PLAIN, format!(": {lines}, about {tokens}")).end_line().end_line();
-        let mut table = Table::new([
-            ("LOADED", Align::Left),
-            ("LINES", Align::Right),
-            ("TOKENS", Align::Right),
-            ("WHY", Align::Left),
-        ]);
+        let mut table = Table::new(["LOADED", "LINES", "TOKENS", "WHY"]).right(&["LINES", "TOKENS"]);
         for file in &found.loaded {
             table.row([
                 &env.show(&file.path, dir),
@@ -91,7 +86,7 @@ fn describe(found: &Explanation, reader: Reader, env: &Environment, dir: &Path) 
         table.write_to(&mut text);
     }
     if !found.skipped.is_empty() {
-        let mut table = Table::new([("LEFT OUT", Align::Left), ("WHY", Align::Left)]);
+        let mut table = Table::new(["LEFT OUT", "WHY"]);
         found.skipped.iter().for_each(|file| table.row([&env.show(&file.path, dir), &file.reason]));
         table.write_to(text.end_line());
     }

@@ -9,7 +9,7 @@ use super::stored::{self, Filters};
 use crate::api::Format;
 use crate::filters::{end_of, start_of};
 use crate::here::{self, Here};
-use crate::output::{self, Align, Table, Text};
+use crate::output::{self, Table};
 use crate::settings::Settings;
 
 const PROJECT_COLUMNS: usize = 24;
@@ -79,8 +79,7 @@ pub fn show(answer: &MemoryFilesAnswer, nothing: &str) -> anyhow::Result<()> {
         output::note(nothing);
         return Ok(());
     }
-    let headings = ["FILE", "PROJECT", "SCOPE", "PATH", "LINES", "CHANGED", "MACHINES"];
-    let mut table = Table::new(headings.map(|name| (name, if name == "LINES" { Align::Right } else { Align::Left })));
+    let mut table = Table::new(["FILE", "PROJECT", "SCOPE", "PATH", "LINES", "CHANGED", "MACHINES"]).right(&["LINES"]);
     for file in &answer.files {
         let Some(version) = file.current.as_ref().or(file.copies.first().map(|copy| &copy.latest)) else { continue };
         // Its last segment is enough for --project.
@@ -95,9 +94,7 @@ pub fn show(answer: &MemoryFilesAnswer, nothing: &str) -> anyhow::Result<()> {
             &stored::spread(file, answer.viewer.as_deref()),
         ]);
     }
-    let mut text = Text::new();
-    table.write_to(&mut text);
-    output::print(&text)?;
+    table.print()?;
     output::note_next_page(answer.next_cursor.as_deref());
     Ok(())
 }

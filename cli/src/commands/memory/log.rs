@@ -6,7 +6,7 @@ use relic_proto::memory::short_id;
 
 use super::stored::{self, Filters};
 use crate::api::Format;
-use crate::output::{self, Align, STRONG, Table, Text};
+use crate::output::{self, STRONG, Table, Text};
 use crate::settings::Settings;
 
 const EXAMPLES: &str = "\
@@ -42,8 +42,7 @@ pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
 }
 
 fn show(MemoryVersionsAnswer { file, versions, next_cursor, viewer }: &MemoryVersionsAnswer) -> anyhow::Result<()> {
-    let headings = ["VERSION", "CHANGED", "MACHINE", "LINES", "CONTENT", "NOTE"];
-    let mut table = Table::new(headings.map(|name| (name, if name == "LINES" { Align::Right } else { Align::Left })));
+    let mut table = Table::new(["VERSION", "CHANGED", "MACHINE", "LINES", "CONTENT", "NOTE"]).right(&["LINES"]);
     for version in versions {
         table.row([
             &short_id(version.id),

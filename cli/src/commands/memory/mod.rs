@@ -18,14 +18,8 @@ use relic_memory::Environment;
 
 use crate::settings::{self, Settings};
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Command,
-}
-
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// List the memory files that the hub holds, and the machines that have each
     List(list::Args),
     /// Print a memory file, or an older version of it
@@ -44,8 +38,8 @@ enum Command {
     Suggest(suggest::Args),
 }
 
-pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
-    match args.command {
+pub async fn run(command: Command, settings: &Settings) -> anyhow::Result<()> {
+    match command {
         Command::List(args) => list::run(args, settings).await,
         Command::Show(args) => show::run(args, settings).await,
         Command::Log(args) => log::run(args, settings).await,

@@ -37,7 +37,7 @@ pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
     if error == "-" || (error.is_empty() && !std::io::stdin().is_terminal()) {
         let mut bytes = Vec::new();
         std::io::stdin().read_to_end(&mut bytes).context("cannot read the error from standard input")?;
-        error = String::from_utf8_lossy(&bytes).into_owned();
+        error = encoding_rs::UTF_8.decode(&bytes).0.into_owned();
     }
     let error = within_limit(&output::clean(&error));
     if error.trim().is_empty() {

@@ -96,8 +96,7 @@ fn read_key(path: &Path) -> anyhow::Result<PrivateKeyDer<'static>> {
 }
 
 fn read_pem(path: &Path) -> io::Result<Vec<u8>> {
-    let bytes = std::fs::read(path)?;
-    Ok(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes).to_vec())
+    Ok(encoding_rs::UTF_8.decode(&std::fs::read(path)?).0.into_owned().into_bytes())
 }
 
 /// The parser's own message may quote a line of the key.

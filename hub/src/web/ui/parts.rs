@@ -109,6 +109,19 @@ pub fn copyable(label: &str, line: &str) -> Markup {
     html! { div.copyable { code { (line) } button type="button" data-copy=(line) aria-label={ "Copy " (label) } { "Copy" } } }
 }
 
+/// Links to the first page of a list and to its next, with those two labels.
+pub fn pager(path: &str, params: &Params, next_cursor: Option<&str>, [first, next]: [&str; 2]) -> Markup {
+    let first_page = params.without(&["cursor"]);
+    html! {
+        nav.pages aria-label="Pages" {
+            @if params.all("cursor").next().is_some() { a.button href=(urls::with_params(path, &first_page)) { (first) } }
+            @if let Some(cursor) = next_cursor {
+                a.button rel="next" href=(urls::with_params(path, &first_page.with("cursor", cursor))) { (next) }
+            }
+        }
+    }
+}
+
 /// A menu of values with their texts.
 pub fn choice(label: &str, name: &str, options: &[(&str, &str)], params: &Params) -> Markup {
     let chosen = params.all(name).next().unwrap_or_default();

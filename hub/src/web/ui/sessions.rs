@@ -2,7 +2,7 @@
 
 use maud::html;
 
-use super::{Page, Section, Viewer, parts, urls};
+use super::{Page, Section, Viewer, parts};
 use crate::error::Result;
 use crate::query::read::{self, Params};
 
@@ -14,7 +14,6 @@ pub async fn page(viewer: Viewer, params: Params) -> Result<Page> {
         None => params.clone().with("subagents", "false"),
     };
     let answer = read::sessions(&viewer.queries, &viewer.access, &viewer.zoned(asked)).await?;
-    let first_page = params.without(&["cursor"]);
     let projects =
         crate::query::projects::projects(&viewer.queries, &viewer.access, &Params::default()).await?.projects;
     let machines = projects.iter().flat_map(|entry| &entry.machines).map(String::as_str).collect();
@@ -33,12 +32,7 @@ pub async fn page(viewer: Viewer, params: Params) -> Result<Page> {
             }
             (parts::session_list(&viewer, &answer.sessions))
         }
-        nav.pages aria-label="Pages" {
-            @if params.all("cursor").next().is_some() { a.button href=(urls::with_params(PATH, &first_page)) { "Newest" } }
-            @if let Some(cursor) = answer.next_cursor {
-                a.button rel="next" href=(urls::with_params(PATH, &first_page.with("cursor", cursor))) { "Older" }
-            }
-        }
+        (parts::pager(PATH, &params, answer.next_cursor.as_deref(), ["Newest", "Older"]))
     };
     Ok(Page::new(Section::Sessions, "Sessions", main))
 }

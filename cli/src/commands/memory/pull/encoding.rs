@@ -1,45 +1,33 @@
 //! How an editor saved a file, so that it can be saved the same way again.
 
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
 use relic_memory::ReadError;
 
-const MARK: char = '\u{feff}';
-
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy)]
 pub struct Encoding {
-    /// Unset for UTF-8.
-    utf16: Option<fn(u16) -> [u8; 2]>,
-    has_mark: bool,
-    /// As on the classic Mac OS.
+    /// The encoding that the file's byte-order mark names, if it has one.
+    marked: Option<&'static encoding_rs::Encoding>,
+    /// Lines end in a lone `\r`, as on the classic Mac OS.
     ends_lines_with_cr: bool,
 }
 
 impl Encoding {
-    /// The text keeps any `\r\n`.
+    /// The returned text keeps any `\r\n`.
     pub fn read(bytes: &[u8]) -> Result<(Self, String), ReadError> {
-        let plain = relic_memory::decode(bytes)?;
-        let mut encoding = Self::default();
-        let text = match str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')) {
-            Some(text) => text.to_owned(),
-            None => {
-                let is_big_endian = matches!(bytes, [0xfe, 0xff, ..] | [0, ..]);
-                let unit = if is_big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
-                encoding.utf16 = Some(if is_big_endian { u16::to_be_bytes } else { u16::to_le_bytes });
-                String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-            }
-        };
-        encoding.has_mark = text.starts_with(MARK);
-        encoding.ends_lines_with_cr = text.contains('\r') && !text.contains('\n');
-        Ok((encoding, if encoding.ends_lines_with_cr { plain } else { text.trim_start_matches(MARK).to_owned() }))
+        let (plain, text) = (relic_memory::decode(bytes)?, UTF_8.decode(bytes).0);
+        let marked = encoding_rs::Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
+        let ends_lines_with_cr = text.contains('\r') && !text.contains('\n');
+        Ok((Self { marked, ends_lines_with_cr }, if ends_lines_with_cr { plain } else { text.into_owned() }))
     }
 
     pub fn write(self, text: &str) -> Vec<u8> {
-        let mut text = if self.ends_lines_with_cr { text.replace('\n', "\r") } else { text.to_owned() };
-        if self.has_mark {
-            text.insert(0, MARK);
-        }
-        match self.utf16 {
-            Some(unit) => text.encode_utf16().flat_map(unit).collect(),
-            None => text.into_bytes(),
+        let mark = if self.marked.is_some() { "\u{feff}" } else { "" };
+        let text = mark.to_owned() + &text.replace('\n', if self.ends_lines_with_cr { "\r" } else { "\n" });
+        // encoding_rs has no encoder for UTF-16.
+        match self.marked {
+            Some(encoding) if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            Some(encoding) if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            _ => text.into_bytes(),
         }
     }
 }
@@ -51,7 +39,8 @@ mod tests {
     #[test]
     fn a_file_is_written_as_it_was_read() {
         for text in ["# ก\n🦀\n", "\u{feff}# ก\r\n🦀", "# ก\r🦀\r"] {
-            let wide = |unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect();
+            let marked = format!("\u{feff}{}", text.trim_start_matches('\u{feff}'));
+            let wide = |unit: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(unit).collect();
             for bytes in [text.as_bytes().to_vec(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
                 let (encoding, read) = Encoding::read(&bytes).unwrap();
                 assert_eq!(read.lines().collect::<Vec<_>>(), ["# ก", "🦀"]);

@@ -1,13 +1,13 @@
 //! The local memory folder. Every path that comes from the hub passes through here.
 
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
 use relic_memory::{ReadError, read_bytes};
 use relic_proto::memory::check_path;
-use tempfile::NamedTempFile;
+
+use crate::files::{write_privately, written_beside};
 
 pub struct MemoryFolder {
     pub path: PathBuf,
@@ -28,7 +28,7 @@ impl MemoryFolder {
         Ok(path)
     }
 
-    /// Unset where there is no file.
+    /// Returns `None` where there is no file.
     pub fn read(&self, name: &str) -> anyhow::Result<Option<Vec<u8>>> {
         match read_bytes(&self.locate(name)?) {
             Err(ReadError::Missing) => Ok(None),
@@ -36,7 +36,7 @@ impl MemoryFolder {
         }
     }
 
-    /// In one step, and only while the file is still as in `old`, which first goes to `backups`.
+    /// Replaces the file in one step, if it still holds `old`. A copy of `old` goes to `backups` first.
     pub fn replace(&self, name: &str, old: Option<&[u8]>, new: &[u8], backups: &Path) -> anyhow::Result<()> {
         let check = || -> anyhow::Result<()> {
             ensure!(self.read(name)?.as_deref() == old, "it has just been changed here; pull again");
@@ -49,7 +49,7 @@ impl MemoryFolder {
             let permissions = fs::metadata(&path)?.permissions();
             ensure!(!permissions.readonly(), "it is read-only");
             file.as_file().set_permissions(permissions)?;
-            write_atomically(&backups.join(name), old).context("cannot keep a backup")?;
+            write_privately(&backups.join(name), old).context("cannot keep a backup")?;
             check()?;
             file.persist(path)?;
         } else {
@@ -57,18 +57,4 @@ impl MemoryFolder {
         }
         Ok(())
     }
-}
-
-pub fn write_atomically(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
-    written_beside(path, bytes)?.persist(path)?;
-    Ok(())
-}
-
-fn written_beside(path: &Path, bytes: &[u8]) -> anyhow::Result<NamedTempFile> {
-    let folder = path.parent().context("it has no folder")?;
-    fs::create_dir_all(folder)?;
-    let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    Ok(file)
 }

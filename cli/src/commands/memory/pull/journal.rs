@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
 use relic_proto::api::MemoryVersion;
 use relic_proto::ids::Key;
 
-use super::folder::write_atomically;
+use crate::files::write_privately;
 
 pub struct Journal {
     file: PathBuf,
@@ -34,7 +33,6 @@ impl Journal {
         let pulled = self.pulled.entry(path.to_owned()).or_default();
         pulled.retain(|old| versions.iter().all(|new| new.copy != old.copy));
         pulled.extend_from_slice(versions);
-        write_atomically(&self.file, &serde_json::to_vec(&self.pulled)?)
-            .with_context(|| format!("cannot write {}", self.file.display()))
+        write_privately(&self.file, serde_json::to_vec(&self.pulled)?)
     }
 }

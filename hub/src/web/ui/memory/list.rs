@@ -7,11 +7,10 @@ use super::{PATH, scope_name, state_badge, url};
 use crate::error::Result;
 use crate::query::memory;
 use crate::query::read::Params;
-use crate::web::ui::{Page, Section, Viewer, parts, urls};
+use crate::web::ui::{Page, Section, Viewer, parts};
 
 pub async fn page(viewer: Viewer, params: Params) -> Result<Page> {
     let answer = memory::list(&viewer.access, &viewer.zoned(params.clone())).await?;
-    let first_page = params.without(&["cursor"]);
     let by_project = answer.files.chunk_by(|left, right| (&left.user, &left.project) == (&right.user, &right.project));
     let main = html! {
         h1 { "Memory" }
@@ -26,12 +25,7 @@ pub async fn page(viewer: Viewer, params: Params) -> Result<Page> {
             }
         }
         @for files in by_project { (project(&viewer, files)) }
-        nav.pages aria-label="Pages" {
-            @if params.all("cursor").next().is_some() { a.button href=(urls::with_params(PATH, &first_page)) { "First page" } }
-            @if let Some(cursor) = answer.next_cursor {
-                a.button rel="next" href=(urls::with_params(PATH, &first_page.with("cursor", cursor))) { "More files" }
-            }
-        }
+        (parts::pager(PATH, &params, answer.next_cursor.as_deref(), ["First page", "More files"]))
     };
     Ok(Page::new(Section::Memory, "Memory", main))
 }

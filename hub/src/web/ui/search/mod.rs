@@ -92,12 +92,7 @@ fn results(viewer: &Viewer, params: &Params, answer: &SearchAnswer, counts: &Fac
             p.summary data-summary=(how) { (how) " · " (answer.took_ms.ceil()) " ms" }
             (hits::render(viewer, &answer.hits, &first_page))
         }
-        nav.pages aria-label="Pages" {
-            @if params.all("cursor").next().is_some() { a.button href=(urls::with_params(PATH, &first_page)) { "First page" } }
-            @if let Some(cursor) = &answer.next_cursor {
-                a.button rel="next" href=(urls::with_params(PATH, &first_page.clone().with("cursor", cursor))) { "Next page" }
-            }
-        }
+        (parts::pager(PATH, params, answer.next_cursor.as_deref(), ["First page", "Next page"]))
     }
 }
 

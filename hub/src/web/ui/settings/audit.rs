@@ -10,14 +10,13 @@ use crate::auth::identity::Scope;
 use crate::error::Result;
 use crate::query::audit;
 use crate::query::read::Params;
-use crate::web::ui::{Page, Viewer, parts, urls};
+use crate::web::ui::{Page, Viewer, parts};
 
 pub async fn page(viewer: Viewer, params: Params) -> Result<Page> {
     if let Some(refusal) = AUDIT.refusal(&viewer, Scope::Admin) {
         return Ok(refusal);
     }
     let answer = audit::list(&viewer.queries.pool, &viewer.caller, &params).await?;
-    let newest = params.without(&["cursor"]);
     let content = html! {
         section.card aria-labelledby="audit" {
             header { h2 #audit { "Audit log" } span.muted { "It names only projects that are shared with the team" } }
@@ -26,12 +25,7 @@ pub async fn page(viewer: Viewer, params: Params) -> Result<Page> {
             }
             ol.list { @for entry in &answer.entries { (item(&viewer, entry)) } }
         }
-        nav.pages aria-label="Pages" {
-            @if params.all("cursor").next().is_some() { a.button href=(urls::with_params(AUDIT.path, &newest)) { "Newest" } }
-            @if let Some(cursor) = answer.next_cursor {
-                a.button rel="next" href=(urls::with_params(AUDIT.path, &newest.with("cursor", cursor))) { "Older" }
-            }
-        }
+        (parts::pager(AUDIT.path, &params, answer.next_cursor.as_deref(), ["Newest", "Older"]))
     };
     Ok(AUDIT.page(&viewer, &content))
 }

@@ -1,10 +1,11 @@
 //! Forgetting: name it, see what would go, and confirm just that.
 
 use axum::extract::State;
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
 use jiff::Timestamp;
 use maud::{Markup, html};
-use relic_proto::api::{ForgetAnswer, ForgetRequest};
+use relic_proto::api::{ForgetAnswer, ForgetRequest, forgotten_amount};
 use relic_proto::time;
 
 use super::{FORGET, mistake, required};
@@ -114,7 +115,7 @@ async fn preview(writer: &Writer, viewer: &Viewer, target: &Target<'_>, refusal:
     let content = html! {
         form.card.confirm method="post" action=(FORGET.path) {
             header {
-                h2 { "Forget " (amount(plan.sessions, plan.rows, plan.memory_files)) "?" }
+                h2 { "Forget " (forgotten_amount(plan.sessions, plan.rows, plan.memory_files)) "?" }
                 span.muted { (target.kind) " " (parts::name(target.name)) }
             }
             (lists(viewer, &plan))
@@ -132,27 +133,13 @@ async fn preview(writer: &Writer, viewer: &Viewer, target: &Target<'_>, refusal:
         }
     };
     let page = FORGET.page(viewer, &content);
-    Ok(match refusal {
-        Some(error) => page.with_status(error.status),
-        None => page,
-    })
-}
-
-fn amount(sessions: u64, rows: u64, memory_files: u64) -> String {
-    let (in_sessions, in_rows) = (counted(sessions, "session"), counted(rows, "row"));
-    let in_files = counted(memory_files, "memory file");
-    match (sessions, memory_files) {
-        (0, 0) => in_rows,
-        (_, 0) => format!("{in_sessions} and {in_rows}"),
-        (0, _) => in_files,
-        _ => format!("{in_sessions}, {in_rows} and {in_files}"),
-    }
+    Ok(page.with_status(refusal.map_or(StatusCode::OK, |error| error.status)))
 }
 
 fn outcome(params: &Params) -> Result<Markup> {
     let Some(purged) = params.parsed::<bool>("purged")? else { return Ok(html! {}) };
     let number = |name| params.parsed(name).map(Option::unwrap_or_default);
-    let amount = amount(number("sessions")?, number("rows")?, number("files")?);
+    let amount = forgotten_amount(number("sessions")?, number("rows")?, number("files")?);
     let index =
         if purged { "" } else { ". The hub is still clearing its index files; no search shows the rows meanwhile" };
     Ok(parts::notice(&format!("forgot {amount}. The files on your machines were not touched{index}")))

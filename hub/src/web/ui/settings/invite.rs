@@ -1,6 +1,5 @@
 //! Invitations. The answer holds a secret, so it is a page rather than a redirect.
 
-use axum::http::StatusCode;
 use maud::{Markup, html};
 use relic_proto::api::{Invite, NewInvite};
 use relic_proto::shell;
@@ -11,35 +10,32 @@ use crate::error::{Error, Result};
 use crate::query::read::Params;
 use crate::web::ui::{Page, Viewer, parts};
 
-/// In seconds. The first is the default.
+/// How long an invitation may last, in seconds. The first is the default.
 const LIFETIMES: [(&str, &str); 4] =
     [("86400", "1 day"), ("3600", "1 hour"), ("604800", "7 days"), ("2592000", "30 days")];
 
 pub async fn machine(viewer: Viewer) -> Result<Page> {
     invites::inviter(&viewer.caller)?;
-    match create(&viewer, MACHINES).await {
-        Ok(page) => Ok(page),
-        Err(error) => {
-            let (status, form) = form_again(&viewer, MACHINES, error)?;
-            Ok(tokens::machines_with(&viewer, &Params::default(), &form).await?.with_status(status))
-        }
-    }
+    submit(&viewer, MACHINES).await
 }
 
 pub async fn person(viewer: Viewer) -> Result<Page> {
     viewer.caller.user_with(Scope::Admin)?;
-    match create(&viewer, PEOPLE).await {
-        Ok(page) => Ok(page),
-        Err(error) => {
-            let (status, form) = form_again(&viewer, PEOPLE, error)?;
-            Ok(tokens::people_with(&viewer, &Params::default(), &form).await?.with_status(status))
-        }
-    }
+    submit(&viewer, PEOPLE).await
 }
 
-fn form_again(viewer: &Viewer, tab: Tab, error: Error) -> Result<(StatusCode, Markup)> {
-    let error = mistake(error)?;
-    Ok((error.status, form(viewer, tab, Some(&error))))
+/// Answers with the invitation, or after a mistake with the form again.
+async fn submit(viewer: &Viewer, tab: Tab) -> Result<Page> {
+    let error = match create(viewer, tab).await {
+        Ok(page) => return Ok(page),
+        Err(error) => mistake(error)?,
+    };
+    let (params, form) = (Params::default(), form(viewer, tab, Some(&error)));
+    let page = match tab == PEOPLE {
+        true => tokens::people_with(viewer, &params, &form).await?,
+        false => tokens::machines_with(viewer, &params, &form).await?,
+    };
+    Ok(page.with_status(error.status))
 }
 
 async fn create(viewer: &Viewer, tab: Tab) -> Result<Page> {
@@ -78,7 +74,7 @@ fn made(viewer: &Viewer, tab: Tab, invite: &Invite) -> Markup {
     }
 }
 
-/// After a mistake, it holds what was sent.
+/// The form for a new invitation. After a mistake, it holds what was sent.
 pub fn form(viewer: &Viewer, tab: Tab, error: Option<&Error>) -> Markup {
     let sent = |name| viewer.form.all(name).next();
     let title = if tab == PEOPLE { "Invite a person" } else { "Add a machine" };
