@@ -191,8 +191,11 @@ impl HubClient {
         if let Some((witness, mark)) = self.witness.as_ref().zip(mark) {
             witness.hear(mark);
         }
+        let is_sync = response.url().path().contains("/sync/v1/");
         let body = response.bytes().await.map_err(|error| self.unreachable(&error))?;
-        serde_json::from_slice(if body.is_empty() { b"null" } else { &body })
+        let parse = || serde_json::from_slice(if body.is_empty() { b"null" } else { &body });
+        // A sync answer is parsed strictly, since an unknown sharing level must never pass for permission to push.
+        if is_sync { parse() } else { relic_proto::leniently(parse) }
             .map_err(|error| ClientError::BadAnswer { url: self.url.clone(), cause: error.to_string() })
     }
 

@@ -94,6 +94,7 @@ fn add(writer: &mut Writer, first: u64, batch: &[(u64, Vector)]) -> anyhow::Resu
             label: None,
             is_error: false,
             timestamp: Timestamp::from_second(number.cast_signed())?,
+            text: "",
             files: &[],
         };
         writer.add(&document, &[vector])?;

@@ -5,6 +5,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use relic_agent::HubClient;
 use reqwest::Method;
 use serde::Serialize;
+use relic_proto::leniently;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -46,7 +47,7 @@ impl Format {
 
     /// The JSON is printed as it came, so that a newer hub's fields reach scripts.
     fn show<T: DeserializeOwned>(&self, json: Value, show: impl FnOnce(T) -> anyhow::Result<()>) -> anyhow::Result<()> {
-        if self.json { output::print_json(&json) } else { show(T::deserialize(json).context(NOT_UNDERSTOOD)?) }
+        if self.json { output::print_json(&json) } else { show(parse(&json)?) }
     }
 }
 
@@ -57,7 +58,7 @@ pub async fn get<T: DeserializeOwned>(
     parameters: &[(&str, String)],
 ) -> anyhow::Result<(T, Value)> {
     let json: Value = client.get(path, &owned(parameters)).await?;
-    Ok((T::deserialize(&json).context(NOT_UNDERSTOOD)?, json))
+    Ok((parse(&json)?, json))
 }
 
 /// Posts with no time limit, and returns the answer both parsed and as it came.
@@ -68,7 +69,11 @@ pub async fn post<T: DeserializeOwned>(
 ) -> anyhow::Result<(T, Value)> {
     let response = client.send(client.request(Method::POST, path).json(body)).await?;
     let json: Value = response.json().await.context(NOT_UNDERSTOOD)?;
-    Ok((T::deserialize(&json).context(NOT_UNDERSTOOD)?, json))
+    Ok((parse(&json)?, json))
+}
+
+fn parse<T: DeserializeOwned>(json: &Value) -> anyhow::Result<T> {
+    leniently(|| T::deserialize(json)).context(NOT_UNDERSTOOD)
 }
 
 fn owned(parameters: &[(&str, String)]) -> Vec<(String, String)> {

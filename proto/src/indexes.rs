@@ -4,14 +4,41 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 
-use crate::ids::Key;
+use crate::ids::{Key, RowId};
 use crate::{Harness, Kind, Role};
 
-/// The last entry that an index holds of the log that it follows.
+/// The last entry of the change log that an index has applied.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct LogPosition {
     pub id: u64,
     pub nonce: u64,
+}
+
+/// A row as the indexes take it. Neither stores its text.
+#[derive(Debug, Clone, Copy)]
+pub struct Document<'a> {
+    pub id: RowId,
+    /// Rows with the same origin are copies of one another, and fold into one hit.
+    pub origin: Key,
+    /// A small number that stands for whatever decides who may see the row.
+    pub place: u32,
+    pub kind: Kind,
+    pub role: Role,
+    pub harness: Harness,
+    pub tool: Option<&'a str>,
+    pub model: Option<&'a str>,
+    pub label: Option<&'a str>,
+    pub is_error: bool,
+    pub timestamp: Timestamp,
+    pub text: &'a str,
+    pub files: &'a [String],
+}
+
+impl Document<'_> {
+    /// The last component of each of its files' paths.
+    pub fn file_names(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().filter_map(|path| path.rsplit(['/', '\\']).find(|name| !name.is_empty()))
+    }
 }
 
 /// Which rows a search may return. An empty list allows any value, except for `places`.
@@ -23,7 +50,7 @@ pub struct Filter {
     pub kinds: Vec<Kind>,
     pub roles: Vec<Role>,
     pub harnesses: Vec<Harness>,
-    /// In any case.
+    /// Upper and lower case are the same.
     pub tools: Vec<String>,
     pub models: Vec<String>,
     pub labels: Vec<String>,

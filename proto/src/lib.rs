@@ -8,6 +8,7 @@ pub mod indexes;
 pub mod limits;
 pub mod log_mark;
 pub mod memory;
+mod named;
 pub mod names;
 pub mod numbers;
 pub mod outline;
@@ -22,4 +23,5 @@ pub mod tokens;
 mod vocabulary;
 pub mod wording;
 
-pub use vocabulary::{Harness, Kind, Role, UnknownValue, label};
+pub use named::{Name, UnknownValue, is_lenient, leniently};
+pub use vocabulary::{Harness, Kind, Role, label};

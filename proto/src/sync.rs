@@ -53,6 +53,9 @@ pub struct Welcome {
     /// The last [`Withhold`] of this machine named something.
     #[serde(default, skip_serializing_if = "is_false")]
     pub withholds: bool,
+    /// The hub takes any harness's name. Otherwise it takes only those in [`Harness::ALL`].
+    #[serde(default)]
+    pub any_harness: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -1,56 +1,23 @@
-//! The closed sets of names that appear in rows, filters and the sync protocol.
+//! The sets of names that appear in rows, filters and the sync protocol.
 
-#[derive(Debug, thiserror::Error)]
-#[error("unknown value `{value}`; expected one of: {}", expected.join(", "))]
-pub struct UnknownValue {
-    pub value: String,
-    pub expected: &'static [&'static str],
-}
-
-/// Declares an enum that is written as one of a fixed set of names.
-#[macro_export]
-macro_rules! named_enum {
-    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal),+ $(,)? }) => {
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
-        $(#[$meta])*
-        pub enum $name {
-            $($(#[$doc])* #[serde(rename = $text)] $variant),+
-        }
-
-        impl $name {
-            pub const ALL: &[Self] = &[$(Self::$variant),+];
-            pub const NAMES: &[&str] = &[$($text),+];
-
-            pub fn as_str(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $text),+
-                }
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                formatter.pad(self.as_str())
-            }
-        }
-
-        impl std::str::FromStr for $name {
-            type Err = $crate::UnknownValue;
-
-            fn from_str(value: &str) -> Result<Self, Self::Err> {
-                match value {
-                    $($text => Ok(Self::$variant),)+
-                    _ => Err($crate::UnknownValue { value: value.to_owned(), expected: Self::NAMES }),
-                }
-            }
-        }
-    };
-}
+use crate::{Name, named_enum};
 
 named_enum! {
     /// The program that wrote a transcript.
     Harness { Claude = "claude", Codex = "codex" }
+    open = true
+}
+
+impl Harness {
+    /// How a harness names itself in a constant. It panics unless `name` is a valid [`Name`].
+    pub const fn named(name: &'static str) -> Self {
+        assert!(Name::is_valid(name), "a harness's name is a lower-case letter, then up to 31 of a-z, 0-9, _ and -");
+        match name.as_bytes() {
+            b"claude" => Self::Claude,
+            b"codex" => Self::Codex,
+            _ => Self::Unlisted(Name(name)),
+        }
+    }
 }
 
 named_enum! {
@@ -90,7 +57,7 @@ pub mod label {
     pub const INTERRUPTED: &str = "interrupted";
     /// Earlier turns were taken back.
     pub const ROLLBACK: &str = "rollback";
-    /// Text that the harness put in the person's mouth.
+    /// Text that the harness wrote into a message of the person's.
     pub const INJECTED: &str = "injected";
     /// A call that changes the files in its `files`.
     pub const EDIT: &str = "edit";

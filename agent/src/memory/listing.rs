@@ -48,7 +48,7 @@ impl<'a> Listing<'a> {
         let rules = root.join("rules");
         match harness {
             Harness::Claude => self.watch_tree(&rules),
-            Harness::Codex => std::mem::swap(&mut env.claude, &mut env.codex),
+            _ => std::mem::swap(&mut env.claude, &mut env.codex),
         }
         ["CLAUDE.md", "AGENTS.md", "AGENTS.override.md"].iter().for_each(|name| self.watch(&root.join(name)));
         for file in user_files(&env) {

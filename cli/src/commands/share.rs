@@ -85,7 +85,7 @@ pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
     if args.format.json {
         return output::print_json(&answer);
     }
-    Ok(output::print(&describe(&request, &serde_json::from_value(answer)?))?)
+    Ok(output::print(&describe(&request, &relic_proto::leniently(|| serde_json::from_value(answer))?))?)
 }
 
 /// The projects on this machine that the request names, which the hub has not seen.

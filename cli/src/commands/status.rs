@@ -94,6 +94,7 @@ fn write_meaning(text: &mut Text, status: &Status) {
             None => (PLAIN, behind),
         },
         EmbedState::Paused => (PLAIN, format!("{behind}, paused: {reason}")),
+        EmbedState::Unlisted(name) => (PLAIN, name.as_str().to_owned()),
         EmbedState::Ready => (PLAIN, "up to date".to_owned()),
         EmbedState::Failing => (TROUBLE, format!("failing: {reason}")),
         EmbedState::OtherModel => (TROUBLE, format!("not used: {reason}")),

@@ -67,22 +67,7 @@ impl LogPage {
 
     /// Unset for a row that should not be searchable.
     pub fn document(&self, id: RowId) -> Option<Document<'_>> {
-        let row = self.rows.get(&id)?;
-        Some(Document {
-            id,
-            origin: row.origin,
-            place: row.place.cast_unsigned(),
-            kind: row.kind,
-            role: row.role,
-            harness: row.harness,
-            tool: row.tool.as_deref(),
-            model: row.model.as_deref(),
-            label: row.label.as_deref(),
-            is_error: row.is_error.unwrap_or_default(),
-            timestamp: row.timestamp,
-            text: &row.text,
-            files: &row.files,
-        })
+        self.rows.get(&id).map(IndexedRow::document)
     }
 }
 
@@ -95,6 +80,24 @@ fn indexed_label(kind: Kind, label: Option<String>, action: Option<Action>) -> O
 }
 
 impl IndexedRow {
+    pub fn document(&self) -> Document<'_> {
+        Document {
+            id: self.id,
+            origin: self.origin,
+            place: self.place.cast_unsigned(),
+            kind: self.kind,
+            role: self.role,
+            harness: self.harness,
+            tool: self.tool.as_deref(),
+            model: self.model.as_deref(),
+            label: self.label.as_deref(),
+            is_error: self.is_error.unwrap_or_default(),
+            timestamp: self.timestamp,
+            text: &self.text,
+            files: &self.files,
+        }
+    }
+
     pub fn pushed(session: Key, place: i32, harness: Harness, row: NewRow) -> Self {
         let NewRow { key, origin, kind, role, tool, model, label, is_error, timestamp, text, files, activity, .. } =
             row;
@@ -103,7 +106,7 @@ impl IndexedRow {
         Self { id, origin, place, kind, role, harness, tool, model, label, is_error, timestamp, text, files }
     }
 
-    fn stored(row: &PgRow) -> sqlx::Result<Self> {
+    pub fn stored(row: &PgRow) -> sqlx::Result<Self> {
         Ok(Self {
             id: row.row_id()?,
             origin: row.key("origin")?,

@@ -98,7 +98,7 @@ pub async fn renew(connection: &mut PgConnection, copy: i64, changes: &mut Chang
     .bind(sections.iter().map(|section| section.text.as_str()).collect::<Vec<_>>())
     .bind(latest.try_get::<jiff_sqlx::Timestamp, _>("modified")?)
     .bind(path)
-    .bind(Kind::Memory as i32 + 1)
+    .bind(Kind::Memory.position() as i32 + 1)
     .fetch_all(connection)
     .await?;
     // Never `add`: a section may come back, and `tail` shows what is added.

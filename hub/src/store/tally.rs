@@ -57,7 +57,7 @@ pub struct Counted<'a> {
 impl Tally {
     /// Rows may come in any order.
     pub fn count(&mut self, row: &Counted) {
-        self.row_counts[row.kind as usize] += 1;
+        self.row_counts[row.kind.position()] += 1;
         self.started = Some(self.started.map_or(row.timestamp, |started| started.min(row.timestamp)));
         self.ended = self.ended.max(Some(row.timestamp));
         if row.uuid.is_some() && row.seq >= self.last_uuid_seq {

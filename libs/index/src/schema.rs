@@ -10,11 +10,12 @@ use crate::tokenizer::{self, FieldTokenizer, Wanted};
 use crate::{Document, escapes};
 
 /// An index of another version is rebuilt. Raise it when tokens, fields, tags or traits change.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 pub static FIELDS: LazyLock<Fields> = LazyLock::new(Fields::new);
 
 pub const TOOL_PREFIX: &str = "tool:";
+pub const HARNESS_PREFIX: &str = "harness:";
 
 const WORDS_TOKENIZER: &str = "relic_words";
 const GRAMS_TOKENIZER: &str = "relic_grams";
@@ -47,6 +48,7 @@ impl Class {
 #[derive(Debug, Clone, Copy)]
 pub enum Tag<'a> {
     Class(Class),
+    Harness(Harness),
     Tool(&'a str),
     Model(&'a str),
     Label(&'a str),
@@ -59,6 +61,7 @@ impl Tag<'_> {
         match self {
             Self::Class(Class::Prose) => "prose".to_owned(),
             Self::Class(Class::Output) => "output".to_owned(),
+            Self::Harness(harness) => [HARNESS_PREFIX, harness.as_str()].concat(),
             Self::Tool(tool) => [TOOL_PREFIX, &tool.to_lowercase()].concat(),
             Self::Model(model) => ["model:", model].concat(),
             Self::Label(label) => ["label:", label].concat(),
@@ -72,13 +75,11 @@ impl Tag<'_> {
     }
 }
 
-/// Above every value of [`traits`].
-pub const TRAITS: usize = Harness::ALL.len() << 7;
-const _: () = assert!(TRAITS <= 256, "a segment keeps a row's traits in a byte");
+const _: () = assert!(Kind::ALL.len() < 16 && Role::ALL.len() < 16, "a segment keeps a row's traits in a byte");
 
-/// Kind, role and harness as one small number.
-pub fn traits(kind: Kind, role: Role, harness: Harness) -> usize {
-    (harness as usize) << 7 | (role as usize) << 4 | kind as usize
+/// Kind and role as one number below 256.
+pub fn traits(kind: Kind, role: Role) -> usize {
+    role.position() << 4 | kind.position()
 }
 
 pub struct Fields {
@@ -138,15 +139,15 @@ impl Fields {
             document.add_text(self.grams(class), &text);
         }
 
-        let file_names = row.files.iter().filter_map(|path| path.rsplit(['/', '\\']).find(|name| !name.is_empty()));
         let tags = [
             Some(Tag::Class(class)),
+            Some(Tag::Harness(row.harness)),
             row.tool.map(Tag::Tool),
             row.model.map(Tag::Model),
             row.label.map(Tag::Label),
             row.is_error.then_some(Tag::Error),
         ];
-        for tag in tags.into_iter().flatten().chain(file_names.map(Tag::FileName)) {
+        for tag in tags.into_iter().flatten().chain(row.file_names().map(Tag::FileName)) {
             document.add_text(self.tags, tag.text());
         }
 
@@ -154,7 +155,7 @@ impl Fields {
         document.add_u64(self.record, row.id.record.0);
         document.add_u64(self.origin, row.origin.0);
         document.add_u64(self.place, row.place.into());
-        document.add_u64(self.traits, traits(row.kind, row.role, row.harness) as u64);
+        document.add_u64(self.traits, traits(row.kind, row.role) as u64);
         document.add_i64(self.time, row.timestamp.as_microsecond());
         document
     }

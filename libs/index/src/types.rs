@@ -1,9 +1,7 @@
 //! What goes into the index and what comes out.
 
-use jiff::Timestamp;
 use relic_proto::api::Sort;
-use relic_proto::ids::{Key, RowId};
-use relic_proto::{Harness, Kind, Role};
+use relic_proto::ids::RowId;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -15,26 +13,6 @@ pub enum Error {
     Unusable(String),
     #[error("the search index takes no writes until a rollback or reset succeeds")]
     Stopped,
-}
-
-/// A row as the index needs it. The text is tokenized and not stored.
-#[derive(Debug, Clone, Copy)]
-pub struct Document<'a> {
-    pub id: RowId,
-    /// Rows with the same origin are copies of one another, and fold into one hit.
-    pub origin: Key,
-    /// A small number that stands for whatever decides who may see the row.
-    pub place: u32,
-    pub kind: Kind,
-    pub role: Role,
-    pub harness: Harness,
-    pub tool: Option<&'a str>,
-    pub model: Option<&'a str>,
-    pub label: Option<&'a str>,
-    pub is_error: bool,
-    pub timestamp: Timestamp,
-    pub text: &'a str,
-    pub files: &'a [String],
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -30,7 +30,8 @@ impl Question {
     }
 
     pub async fn ask<T: DeserializeOwned>(&self, api: &dyn Api) -> Result<T, String> {
-        serde_json::from_value(api.get(&self.path, &self.parameters).await?).map_err(|error| {
+        let answer = api.get(&self.path, &self.parameters).await?;
+        relic_proto::leniently(|| serde_json::from_value(answer)).map_err(|error| {
             format!("cannot understand the hub's answer: {error}. The hub and this relic need the same version")
         })
     }

@@ -16,6 +16,6 @@ mod types;
 mod writer;
 
 pub use index::Index;
-pub use relic_proto::indexes::{Filter, LogPosition};
-pub use types::{DIMENSIONS, Document, Error, Match, Matches, Page, Similarity};
+pub use relic_proto::indexes::{Document, Filter, LogPosition};
+pub use types::{DIMENSIONS, Error, Match, Matches, Page, Similarity};
 pub use writer::{Writer, open};

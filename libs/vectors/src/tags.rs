@@ -1,4 +1,4 @@
-//! What rows share with many others, as hashes. A filter is tried once on each distinct set of them.
+//! A row's tags, such as its kind and harness, as hashes. A filter is tested once on each distinct set of tags.
 
 use relic_proto::ids::Key;
 
@@ -33,8 +33,7 @@ pub fn of_document(doc: &Document) -> Vec<u64> {
         doc.label.map(|label| Field::Label.tag(label)),
         doc.is_error.then(|| Field::Error.tag("")),
     ];
-    let file_names = doc.files.iter().filter_map(|path| path.rsplit(['/', '\\']).find(|name| !name.is_empty()));
-    single.into_iter().flatten().chain(file_names.map(|name| Field::FileName.tag(name))).collect()
+    single.into_iter().flatten().chain(doc.file_names().map(|name| Field::FileName.tag(name))).collect()
 }
 
 /// A row needs one tag of each list.

@@ -3,9 +3,7 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use jiff::Timestamp;
-use relic_proto::ids::{Key, RowId};
-use relic_proto::{Harness, Kind, Role};
+use relic_proto::ids::RowId;
 
 /// How many numbers a vector may have.
 pub const DIMENSIONS: RangeInclusive<usize> = 64..=4096;
@@ -22,25 +20,6 @@ pub enum Error {
     WrongDimensions { found: usize, expected: usize },
     #[error("a vector is all zeros, or holds a number that is not finite")]
     NoDirection,
-}
-
-/// What a filter can ask of a row.
-#[derive(Debug, Clone, Copy)]
-pub struct Document<'a> {
-    pub id: RowId,
-    /// Rows with the same origin are copies of one another, and fold into one hit.
-    pub origin: Key,
-    /// A small number that stands for whatever decides who may see the row.
-    pub place: u32,
-    pub kind: Kind,
-    pub role: Role,
-    pub harness: Harness,
-    pub tool: Option<&'a str>,
-    pub model: Option<&'a str>,
-    pub label: Option<&'a str>,
-    pub is_error: bool,
-    pub timestamp: Timestamp,
-    pub files: &'a [String],
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -111,6 +111,7 @@ fn write_step(page: &mut Page, step: &Step) {
         StepKind::Command if step.failed => page.item(row, TROUBLE, "failed", text),
         StepKind::Command => page.item(row, PLAIN, "ran   ", text),
         StepKind::Prompt => page.item(row, PLAIN, "asked ", text),
+        StepKind::Unlisted(name) => page.item(row, PLAIN, name.as_str(), text),
         StepKind::Edit => {
             page.item(row, PLAIN, "edited", &step.files.join(", "));
             page.diff(text);

@@ -5,13 +5,13 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use relic_proto::ids::RowId;
-use relic_vectors::{Document, LogPosition, Writer};
+use relic_vectors::{LogPosition, Writer};
 use sqlx::postgres::PgRow;
 use sqlx::{PgPool, Row};
 use tokio::runtime::Handle;
 
 use super::ModelIndex;
-use crate::store::database::Columns;
+use crate::follow::keyword::IndexedRow;
 use crate::store::vectors::{self, log};
 
 const COMMIT_DELAY_WHEN_BEHIND: Duration = Duration::from_secs(5);
@@ -80,21 +80,7 @@ impl Follower {
     }
 
     fn add(&mut self, row: &PgRow) -> anyhow::Result<()> {
-        let files: Option<Vec<String>> = row.try_get("files")?;
-        let document = Document {
-            id: row.row_id()?,
-            origin: row.key("origin")?,
-            place: row.try_get::<i32, _>("place_id")?.cast_unsigned(),
-            kind: row.named("kind")?,
-            role: row.named("role")?,
-            harness: row.named("harness")?,
-            tool: row.try_get("tool")?,
-            model: row.try_get("model")?,
-            label: row.try_get("label")?,
-            is_error: row.try_get::<Option<bool>, _>("is_error")?.unwrap_or_default(),
-            timestamp: row.time("timestamp")?,
-            files: &files.unwrap_or_default(),
-        };
-        Ok(self.writer.add(&document, &vectors::unpack(row.try_get("directions")?, self.dimensions))?)
+        let directions = vectors::unpack(row.try_get("directions")?, self.dimensions);
+        Ok(self.writer.add(&IndexedRow::stored(row)?.document(), &directions)?)
     }
 }

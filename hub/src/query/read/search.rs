@@ -39,7 +39,7 @@ pub async fn search(state: &Queries, access: &Access, params: &Params) -> Result
     let has_next = found.more && next < DEEPEST_HIT;
     Ok(SearchAnswer {
         hits: hits::hits(&state.pool, access, search.query, found.ranked).await?,
-        next_cursor: has_next.then(|| paging::encode("hits", [next as i64, found.mode as i64])),
+        next_cursor: has_next.then(|| paging::encode("hits", [next as i64, found.mode.position() as i64])),
         mode: found.mode,
         notice: found.notice,
         viewer: access.viewer_name(),
@@ -100,7 +100,7 @@ impl Search<'_> {
         let ranking = Ranking { probe, query, filter, group_by_session, mode, urgency };
         let end = page.offset + page.limit;
         let list = match page.sort {
-            Sort::Relevance => ranking.first(&state.keyword, end + 1).await?,
+            Sort::Relevance | Sort::Unlisted(_) => ranking.first(&state.keyword, end + 1).await?,
             Sort::Newest => {
                 hits::newest_first(self.access, ranking.first(&state.keyword, semantic::FIRST_ROUND).await?).await?
             }
@@ -115,8 +115,9 @@ impl Search<'_> {
 fn page(params: &Params) -> Result<(Page, Option<Mode>)> {
     let cursor = paging::decode("hits", params)?;
     let offset = cursor.map_or(0, |[offset, _]| offset);
-    let numbered =
-        |number| Mode::ALL.iter().copied().find(|&mode| mode as i64 == number).ok_or_else(paging::bad_cursor);
+    let numbered = |number| {
+        Mode::ALL.iter().copied().find(|&mode| mode.position() as i64 == number).ok_or_else(paging::bad_cursor)
+    };
     let page = Page {
         offset: usize::try_from(offset).ok().filter(|&offset| offset < DEEPEST_HIT).ok_or_else(paging::bad_cursor)?,
         limit: params.number("limit", 1..=PAGE_ITEMS, 10)?,

@@ -121,7 +121,7 @@ impl Episode {
             let excerpt = match kind {
                 StepKind::Command => command_of(event),
                 StepKind::Edit => excerpts::change(visible, event, &event.changed_files()[0]).await?,
-                StepKind::Prompt => excerpts::start(visible, event, WORDS_CHARS).await?,
+                StepKind::Prompt | StepKind::Unlisted(_) => excerpts::start(visible, event, WORDS_CHARS).await?,
             };
             let files = event.changed_files().iter().map(|file| checkout.shown(file)).collect();
             let failed = event.call().is_some_and(|call| matches!(call.verdict, Verdict::Failed(_)));

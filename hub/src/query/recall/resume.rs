@@ -59,6 +59,7 @@ fn harness_command(session: &Session) -> Result<String, &'static str> {
         (Harness::Claude, true) => format!("claude --resume={id}"),
         (Harness::Codex, false) => format!("codex resume {id}"),
         (Harness::Codex, true) => format!("codex resume -- {id}"),
+        (Harness::Unlisted(_), _) => return Err("this hub doesn't know its harness"),
     })
 }
 

@@ -251,7 +251,7 @@ fn folder_kept_off_by(file: &PushedFile) -> Option<String> {
         (MemoryScope::Project, Some((inner, _))) => Some(format!("{}/{inner}", file.folder.trim_end_matches('/'))),
         (MemoryScope::Project, None) => Some(file.folder.clone()),
         (MemoryScope::Auto, _) => Some(cwd(file).to_owned()),
-        (MemoryScope::User | MemoryScope::Local | MemoryScope::Memories, _) => None,
+        _ => None,
     }
 }
 

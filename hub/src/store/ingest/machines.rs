@@ -76,6 +76,7 @@ pub async fn greet(pool: &PgPool, owner: &User, mut hello: Hello) -> Result<Welc
         log_position: log_head.cast_unsigned(),
         off_list: users::off_list_key(pool, owner).await?,
         withholds,
+        any_harness: true,
     })
 }
 

@@ -68,6 +68,7 @@ pub fn harness_name(harness: Harness) -> &'static str {
     match harness {
         Harness::Claude => "Claude Code",
         Harness::Codex => "Codex",
+        Harness::Unlisted(name) => name.as_str(),
     }
 }
 

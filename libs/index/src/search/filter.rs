@@ -20,6 +20,7 @@ const MAX_SESSIONS_TO_FOLLOW: usize = 16;
 pub struct RowFilter<'a> {
     places: Vec<bool>,
     traits: [bool; 256],
+    harnesses: &'a [Harness],
     times: Range<i64>,
     sessions: Option<&'a HashSet<Key>>,
     /// A row needs one term of each list.
@@ -40,9 +41,7 @@ impl<'a> RowFilter<'a> {
         let mut traits = [false; 256];
         for &kind in or_all(&filter.kinds, Kind::ALL) {
             for &role in or_all(&filter.roles, Role::ALL) {
-                for &harness in or_all(&filter.harnesses, Harness::ALL) {
-                    traits[schema::traits(kind, role, harness)] = true;
-                }
+                traits[schema::traits(kind, role)] = true;
             }
         }
 
@@ -63,7 +62,8 @@ impl<'a> RowFilter<'a> {
         let kinds = or_all(&filter.kinds, Kind::ALL);
         let classes = Class::ALL.into_iter().filter(|class| kinds.iter().any(|&kind| class.may_hold(kind))).collect();
         let is_narrow = (used_places().count() as u64) < last_used / 4 || filter.sessions.is_some();
-        Self { places, traits, times: since..until, sessions: filter.sessions.as_ref(), tags, classes, is_narrow }
+        let (harnesses, sessions) = (&filter.harnesses, filter.sessions.as_ref());
+        Self { places, traits, harnesses, times: since..until, sessions, tags, classes, is_narrow }
     }
 
     /// Whether it likely drops most rows.
@@ -84,6 +84,7 @@ impl<'a> RowFilter<'a> {
     pub fn allows(&self, segment: &Segment, doc: DocId) -> bool {
         self.allows_place(segment.places[doc as usize])
             && self.traits[usize::from(segment.traits[doc as usize])]
+            && (self.harnesses.is_empty() || self.harnesses.contains(&segment.harnesses.of(doc)))
             && self.allows_otherwise(segment, doc)
     }
 
@@ -108,6 +109,9 @@ impl<'a> RowFilter<'a> {
             count += usize::from(has_traits & self.allows_place(segment.places[doc as usize]));
         }
         docs.truncate(count);
+        if !self.harnesses.is_empty() {
+            docs.retain(|&doc| self.harnesses.contains(&segment.harnesses.of(doc)));
+        }
         let is_in_time = self.times.contains(&segment.time.min_value()) && self.times.contains(&segment.newest());
         if !is_in_time || self.sessions.is_some() || segment.reader.has_deletes() {
             docs.retain(|&doc| self.allows_otherwise(segment, doc));

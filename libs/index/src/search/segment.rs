@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use relic_proto::Harness;
 use relic_proto::ids::{Key, RowId};
 use tantivy::columnar::ColumnValues;
 use tantivy::directory::OwnedBytes;
@@ -11,7 +12,7 @@ use tantivy::{DocId, InvertedIndexReader, SegmentReader, Term};
 
 use super::blocks::Blocks;
 use crate::Error;
-use crate::schema::{Class, FIELDS, Tag};
+use crate::schema::{Class, FIELDS, HARNESS_PREFIX, Tag};
 
 type Column<T> = Arc<dyn ColumnValues<T>>;
 
@@ -23,6 +24,7 @@ pub struct Segment {
     /// Unpacked, since every filter and count reads them.
     pub places: Arc<[u32]>,
     pub traits: Arc<[u8]>,
+    pub harnesses: Arc<Harnesses>,
     pub last_place: u64,
     pub time: Column<i64>,
     /// For each class, deleted rows included, as in every term's row count.
@@ -36,20 +38,22 @@ pub struct Segment {
 }
 
 impl Segment {
-    /// It shares what it can with its namesake among `earlier`.
+    /// If `earlier` holds the same segment, its unpacked columns are reused.
     pub fn open(reader: &SegmentReader, earlier: &[Self]) -> Result<Self, Error> {
         let name = |field| FIELDS.schema.get_field_name(field);
         let column = |field| reader.fast_fields().u64(name(field)).map(|column| column.first_or_default_col(0));
         let (place, traits) = (column(FIELDS.place)?, column(FIELDS.traits)?);
         let docs = || 0..reader.max_doc();
-        let (places, traits) = match earlier.iter().find(|same| same.reader.segment_id() == reader.segment_id()) {
-            Some(same) => (same.places.clone(), same.traits.clone()),
-            None => (
-                docs().map(|doc| place.get_val(doc) as u32).collect(),
-                docs().map(|doc| traits.get_val(doc) as u8).collect(),
-            ),
-        };
         let tags = reader.inverted_index(FIELDS.tags)?;
+        let (places, traits, harnesses) =
+            match earlier.iter().find(|same| same.reader.segment_id() == reader.segment_id()) {
+                Some(same) => (same.places.clone(), same.traits.clone(), same.harnesses.clone()),
+                None => (
+                    docs().map(|doc| place.get_val(doc) as u32).collect(),
+                    docs().map(|doc| traits.get_val(doc) as u8).collect(),
+                    Arc::new(Harnesses::read(&tags, reader.max_doc())?),
+                ),
+            };
         let texts = for_classes(|class| {
             Ok([reader.inverted_index(FIELDS.words(class))?, reader.inverted_index(FIELDS.grams(class))?])
         })?;
@@ -64,6 +68,7 @@ impl Segment {
             origin: column(FIELDS.origin)?,
             places,
             traits,
+            harnesses,
             last_place: place.max_value(),
             time: reader.fast_fields().i64(name(FIELDS.time))?.first_or_default_col(0),
             rows: for_classes(|class| Ok(tags.doc_freq(&Tag::Class(class).term())?.into()))?,
@@ -97,6 +102,33 @@ impl Segment {
     /// The rows that have a tag or key.
     pub fn rows_with(&self, term: &Term) -> Result<Option<SegmentPostings>, Error> {
         Ok(self.reader.inverted_index(term.field())?.read_postings(term, IndexRecordOption::Basic)?)
+    }
+}
+
+/// The harness tags unpacked into a column, so that a filter or count looks a row up without reading postings.
+pub struct Harnesses {
+    names: Vec<Harness>,
+    /// For each row, an index into `names`.
+    pub numbers: Vec<u16>,
+}
+
+impl Harnesses {
+    fn read(tags: &InvertedIndexReader, rows: DocId) -> Result<Self, Error> {
+        let (mut names, mut numbers) = (Vec::new(), vec![0; rows as usize]);
+        let mut terms = tags.terms().range().ge(HARNESS_PREFIX).into_stream()?;
+        while let Some((term, info)) = terms.next()
+            && let Some(name) = term.strip_prefix(HARNESS_PREFIX.as_bytes())
+        {
+            for doc in Blocks(tags.read_block_postings_from_terminfo(info, IndexRecordOption::Basic)?).into_rows() {
+                numbers[doc as usize] = names.len() as u16;
+            }
+            names.push(String::from_utf8_lossy(name).parse().map_err(|error| Error::Unusable(format!("{error}")))?);
+        }
+        Ok(Self { names, numbers })
+    }
+
+    pub fn of(&self, doc: DocId) -> Harness {
+        self.names[usize::from(self.numbers[doc as usize])]
     }
 }
 

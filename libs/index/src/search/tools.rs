@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use relic_proto::ids::RowId;
-use relic_proto::{Harness, Kind, Role};
+use relic_proto::{Kind, Role};
 use tantivy::DocId;
 use tantivy::schema::IndexRecordOption;
 
@@ -35,10 +35,7 @@ struct Tally {
 pub fn count_tools(segments: &[Segment], filter: &Filter) -> Result<Vec<ToolCount>, Error> {
     let filter = RowFilter::new(filter, segments);
     let mut is_call = [false; 256];
-    for &harness in Harness::ALL {
-        Role::ALL.iter().for_each(|&role| is_call[schema::traits(Kind::ToolCall, role, harness)] = true);
-    }
-
+    Role::ALL.iter().for_each(|&role| is_call[schema::traits(Kind::ToolCall, role)] = true);
     let is_no_call = is_call.map(|is_call| !is_call);
 
     let mut tallies: BTreeMap<String, Tally> = BTreeMap::new();

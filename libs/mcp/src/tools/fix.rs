@@ -69,6 +69,7 @@ fn write_steps(digest: &mut Digest, fix: &Fix, count: usize) {
             StepKind::Edit => format!("then edited {}", describe::path(&step.files.join(", "))),
             StepKind::Command => "then ran".to_owned(),
             StepKind::Prompt => "then the user said".to_owned(),
+            StepKind::Unlisted(name) => format!("then {}", name.as_str()),
         };
         digest.excerpt(&format!("{what}{}", if step.failed { " (failed)" } else { "" }), &step.excerpt);
     }

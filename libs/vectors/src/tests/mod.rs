@@ -46,6 +46,7 @@ fn document(id: RowId) -> Document<'static> {
         label: None,
         is_error: false,
         timestamp: Timestamp::UNIX_EPOCH,
+        text: "",
         files: &[],
     }
 }

@@ -53,6 +53,7 @@ fn any_row(rng: &mut Rng) -> (Document<'static>, Vec<Vec<f32>>) {
         label: rng.choice([None, Some("x"), Some("y")]).unwrap(),
         is_error: rng.bool(),
         timestamp: Timestamp::from_second(rng.i64(-5..5)).unwrap(),
+        text: "",
         files: &FILES[..rng.usize(..=2)],
         ..document(id(rng.u64(..SESSIONS), rng.u64(..RECORDS)))
     };

@@ -97,7 +97,7 @@ fn labels<'a>(
             UsageBy::Project => Some(&place.project),
             UsageBy::Machine => Some(&place.machine),
             UsageBy::User => Some(&place.user),
-            UsageBy::Day | UsageBy::Model | UsageBy::Session => None,
+            UsageBy::Day | UsageBy::Model | UsageBy::Session | UsageBy::Unlisted(_) => None,
         };
         (place.id, label.map(String::as_str))
     });

@@ -26,6 +26,7 @@ fn scope_name(scope: MemoryScope) -> &'static str {
         MemoryScope::Local => "Local instructions",
         MemoryScope::Auto => "Auto memory",
         MemoryScope::Memories => "Memories",
+        MemoryScope::Unlisted(name) => name.as_str(),
     }
 }
 

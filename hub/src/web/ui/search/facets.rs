@@ -75,5 +75,6 @@ fn kind_name(kind: Kind) -> &'static str {
         Kind::ToolResult => "Tool results",
         Kind::Meta => "Titles and notes",
         Kind::Memory => "Memory files",
+        Kind::Unlisted(name) => name.as_str(),
     }
 }

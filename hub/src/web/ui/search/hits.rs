@@ -47,6 +47,7 @@ fn source(hit: &Hit) -> String {
         (Kind::ToolResult, _) => format!("{tool} result"),
         (Kind::Meta, _) => hit.head.label.as_deref().unwrap_or("note").replace('_', " "),
         (Kind::Memory, _) => "Memory".to_owned(),
+        (Kind::Unlisted(_), _) => hit.head.kind.to_string(),
     }
 }
 

@@ -81,6 +81,7 @@ fn results(viewer: &Viewer, params: &Params, answer: &SearchAnswer, counts: &Fac
         Mode::Keyword => format!("Found by words in {}", parts::counted(counts.rows, "row")),
         Mode::Hybrid => "Found by words and meaning".to_owned(),
         Mode::Semantic => "Found by meaning".to_owned(),
+        Mode::Unlisted(name) => format!("Found by {}", name.as_str()),
     };
     html! {
         @if let Some(notice) = &answer.notice { (parts::notice(notice)) }

@@ -48,6 +48,7 @@ fn cause(cause: Abandonment) -> &'static str {
         Abandonment::Rewind => "the person went back and asked something else",
         Abandonment::Retry => "the prompt was answered again",
         Abandonment::Rollback => "these turns were taken back",
+        Abandonment::Unlisted(name) => name.as_str(),
     }
 }
 

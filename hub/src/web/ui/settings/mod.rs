@@ -75,9 +75,7 @@ impl Tab {
 fn how_to_get(scope: Scope) -> &'static str {
     match scope {
         Scope::Admin => "ask an admin. The hub's first token, in `admin.token` in its data folder, has every scope",
-        Scope::Read | Scope::Push => {
-            "run `relic open` on a machine that pushes here, or ask an admin for an invitation"
-        }
+        _ => "run `relic open` on a machine that pushes here, or ask an admin for an invitation",
     }
 }
 
