@@ -12,9 +12,9 @@ use zstd::zstd_safe::CParameter;
 
 use crate::transcript::Piece;
 
-/// The lowest that keeps real transcripts clearly under 6% of their size.
+/// This is the lowest level that keeps real transcripts clearly under 6% of their size.
 const COMPRESSION_LEVEL: i32 = 5;
-/// A whole batch, because sessions repeat each other's files and commands.
+/// The window spans a whole batch, because sessions repeat each other's files and commands.
 const WINDOW_LOG: u32 = 23;
 
 pub struct Entry {
@@ -42,14 +42,14 @@ pub struct ChunkFacts {
 pub enum Ending {
     Whole,
     /// Its project or folder is off.
-    Held,
+    Off,
     /// A prompt history, without the prompts that are off.
-    Sifted,
+    Filtered,
     /// Deleted since the scan.
     Gone,
     /// A newer extractor has read it.
     TooNew,
-    /// Worth another try from the hub's cursor.
+    /// The source or the hub's cursor changed meanwhile, so another try may work.
     Overtaken,
     Failed(String),
 }
@@ -105,7 +105,7 @@ impl OpenBatch {
         start..self.json.len()
     }
 
-    /// Leaves it empty.
+    /// Compresses the batch, and leaves this one empty.
     pub fn pack(&mut self) -> PackedBatch {
         self.json.extend(b"]}");
         let body = self.compressor.compress(&self.json).expect("compressing in memory cannot fail").into();

@@ -5,37 +5,40 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
+use relic_harness::{Layout, Source};
 use relic_proto::ids::Key;
 use relic_proto::sync::Welcome;
 use serde::{Deserialize, Serialize};
 
-use crate::memory::Ledger;
-use crate::source::Source;
-use crate::witness::Witness;
+use crate::ledger::Ledger;
+use crate::log_mark::LastMark;
 
 const STAMP_WORDS: usize = 4;
+/// Changing this makes every saved stamp stale.
+const FORMAT: [u8; 2] = [1, 0];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Stamp {
     version: Key,
-    pub place: Key,
+    pub path_key: Key,
+    /// For a database, the number of its sessions.
     pub size: u64,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct Header {
-    /// The hub, user, machine and extractor that the stamps are about.
+    /// A hash of the hub, user and machine that the stamps are about.
     subject: Key,
     receipt: u64,
-    #[serde(default)]
-    witness: Witness,
-    /// Of the last list of problems that the hub was given.
+    #[serde(default, rename = "witness")]
+    last_mark: LastMark,
+    /// A hash of the last list of problems that the hub was given.
     reported: Option<Key>,
-    /// The places of files that share their name with another.
+    /// The path keys of files that share their name with another.
     suffixed: BTreeSet<Key>,
-    /// Of what was off in the last pass.
+    /// A hash of what was off in the last pass.
     off: Option<Key>,
-    /// Of the config's globs, when the hub was last told what they fit.
+    /// A hash of the config's globs, when the hub was last told what they fit.
     withheld: Option<Key>,
     #[serde(default = "Ledger::before_memory")]
     memory: Ledger,
@@ -62,8 +65,8 @@ impl Cache {
         }
         let (header, stamps) = body.split_at(memchr::memchr(b'\n', body)? + 1);
         let stamps = stamps.as_chunks::<8>().0.as_chunks::<STAMP_WORDS>().0.iter().map(|words| {
-            let [name, version, place, size] = words.map(u64::from_le_bytes);
-            (Key(name), Stamp { version: Key(version), place: Key(place), size })
+            let [name, version, path_key, size] = words.map(u64::from_le_bytes);
+            (Key(name), Stamp { version: Key(version), path_key: Key(path_key), size })
         });
         Some(Self { header: serde_json::from_slice(header).ok()?, stamps: stamps.collect(), is_changed: false })
     }
@@ -76,20 +79,19 @@ impl Cache {
         let mut body = serde_json::to_vec(&self.header).ok()?;
         body.push(b'\n');
         for (name, stamp) in &self.stamps {
-            body.extend([name.0, stamp.version.0, stamp.place.0, stamp.size].map(u64::to_le_bytes).as_flattened());
+            body.extend([name.0, stamp.version.0, stamp.path_key.0, stamp.size].map(u64::to_le_bytes).as_flattened());
         }
         Some([blake3::hash(&body).as_bytes(), &body[..]].concat())
     }
 
     /// Distrusts the stamps unless they are about this hub as it now is.
     pub fn meet(&mut self, welcome: &Welcome, machine_id: &str) {
-        let extractor = relic_extract::VERSION.to_le_bytes();
-        let subject = Key::of(&[welcome.hub_id.as_bytes(), welcome.user.as_bytes(), machine_id.as_bytes(), &extractor]);
+        let subject = Key::of(&[welcome.hub_id.as_bytes(), welcome.user.as_bytes(), machine_id.as_bytes(), &FORMAT]);
         if subject != self.header.subject {
             self.header.subject = subject;
             self.distrust();
         }
-        // Its state was lost, or a hook has pushed beside another pass.
+        // The hub is ahead when this agent's state was lost, or a hook has pushed beside another pass.
         self.header.memory.lacks_folders |= welcome.receipt > self.header.receipt;
         self.note_receipt(welcome.receipt);
     }
@@ -103,17 +105,17 @@ impl Cache {
         self.header.receipt = receipt;
     }
 
-    pub fn witness(&self) -> Witness {
-        self.header.witness.clone()
+    pub fn last_mark(&self) -> LastMark {
+        self.header.last_mark.clone()
     }
 
-    /// The hub's log lacks what the witness heard of.
+    /// Call it when the hub's log has lost the last mark, which means that the hub was restored from a backup.
     pub fn note_restore(&mut self) {
-        self.header.witness.forget();
+        self.header.last_mark.reset();
         self.distrust();
     }
 
-    /// Places stay, because they decide which namesake keeps a name.
+    /// Path keys stay, because they decide which namesake keeps a name.
     fn distrust(&mut self) {
         self.stamps.values_mut().for_each(|stamp| *stamp = Stamp { version: Key::default(), size: 0, ..*stamp });
         (self.header.reported, self.header.withheld) = (None, None);
@@ -126,12 +128,12 @@ impl Cache {
     }
 
     pub fn is_pushed(&self, source: &Source) -> bool {
-        let is_current = |version| Some(version) == source.version || Some(version) == self.held_version(source);
-        self.stamp(&source.name).is_some_and(|stamp| is_current(stamp.version) && stamp.place == source.place)
+        let is_current = |version| Some(version) == source.version || Some(version) == self.off_version(source);
+        self.stamp(&source.name).is_some_and(|stamp| is_current(stamp.version) && stamp.path_key == source.path_key)
     }
 
     /// A file that was held back is settled only until the rules change.
-    fn held_version(&self, source: &Source) -> Option<Key> {
+    fn off_version(&self, source: &Source) -> Option<Key> {
         let (version, off) = source.version.zip(self.header.off)?;
         Some(Key::of(&[&version.0.to_le_bytes(), &off.0.to_le_bytes()]))
     }
@@ -147,31 +149,46 @@ impl Cache {
     }
 
     /// Notes that the hub holds all of the file that may leave the machine.
-    pub fn record_held(&mut self, source: &Source) {
-        self.record_as(source, self.held_version(source));
+    pub fn record_off(&mut self, source: &Source) {
+        self.record_as(source, self.off_version(source));
     }
 
     fn record_as(&mut self, source: &Source, version: Option<Key>) {
-        let stamp = Stamp { version: version.unwrap_or_default(), place: source.place, size: source.size };
+        let stamp = Stamp { version: version.unwrap_or_default(), path_key: source.path_key, size: source.size };
         self.is_changed |= self.stamps.insert(key(&source.name), stamp) != Some(stamp);
     }
 
-    /// Forgets files that are gone, once they are many enough to be worth a write.
+    /// Notes how many sessions a database has, and whether the hub holds all of them that may leave the machine.
+    pub fn record_database(&mut self, database: &Source, sessions: &[Source]) {
+        let is_pushed = sessions.iter().all(|session| self.is_pushed(session));
+        let version = self.off_version(database).or(database.version).filter(|_| is_pushed);
+        self.record_as(&Source { size: sessions.len() as u64, ..database.clone() }, version);
+    }
+
+    pub fn sessions_in(&self, database: &Source) -> u64 {
+        self.stamp(&database.name).map_or(0, |stamp| stamp.size)
+    }
+
+    /// Forgets files that are gone, once they are many enough to be worth a write. Databases are yet to be listed.
     pub fn prune(&mut self, sources: &[Source]) {
-        if self.stamps.len() > sources.len() + sources.len() / 8 {
+        let databases = || sources.iter().filter(|source| source.layout == Layout::Database);
+        let expected = sources.len() + databases().map(|database| self.sessions_in(database) as usize).sum::<usize>();
+        let before = self.stamps.len();
+        if before > expected + expected / 8 {
             let present: HashSet<Key> = sources.iter().map(|source| key(&source.name)).collect();
-            self.stamps.retain(|name, _| present.contains(name));
-            self.is_changed = true;
+            let databases: HashSet<Key> = databases().map(|database| database.path_key).collect();
+            self.stamps.retain(|name, stamp| present.contains(name) || databases.contains(&stamp.path_key));
+            self.is_changed |= self.stamps.len() < before;
         }
     }
 
     pub fn is_suffixed(&self, source: &Source) -> bool {
-        !self.header.suffixed.is_empty() && self.header.suffixed.contains(&source.place)
+        !self.header.suffixed.is_empty() && self.header.suffixed.contains(&source.path_key)
     }
 
-    pub fn set_suffixed(&mut self, places: BTreeSet<Key>) {
-        self.is_changed |= places != self.header.suffixed;
-        self.header.suffixed = places;
+    pub fn set_suffixed(&mut self, path_keys: BTreeSet<Key>) {
+        self.is_changed |= path_keys != self.header.suffixed;
+        self.header.suffixed = path_keys;
     }
 
     pub fn set_off(&mut self, off: Option<Key>) {
@@ -218,7 +235,6 @@ fn key(name: &str) -> Key {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Layout;
 
     fn welcome(hub_id: &str, user: &str, receipt: u64) -> Welcome {
         Welcome { hub_id: hub_id.into(), user: user.into(), receipt, ..Welcome::default() }
@@ -226,7 +242,12 @@ mod tests {
 
     fn saved() -> (Vec<u8>, Source) {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let mut source = Source::new(file.path().into(), Layout::Session, &file.as_file().metadata().unwrap());
+        let mut source = Source::new(
+            &relic_harness::claude::Claude,
+            file.path().into(),
+            Layout::Session,
+            &file.as_file().metadata().unwrap(),
+        );
         source.version = Some(Key(1));
         let mut cache = Cache::default();
         cache.meet(&welcome("hub", "ada", 5), "m");

@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::{Host, Url};
 
-use crate::witness::Witness;
+use crate::log_mark::LastMark;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const API_TIMEOUT: Duration = Duration::from_secs(120);
@@ -60,7 +60,7 @@ pub struct HubClient {
     http: reqwest::Client,
     /// Without a final slash.
     url: String,
-    witness: Option<Witness>,
+    last_mark: Option<LastMark>,
 }
 
 impl HubClient {
@@ -100,12 +100,12 @@ impl HubClient {
         let http = builder
             .build()
             .map_err(|error| ClientError::Settings(format!("cannot set up TLS: {}", root_cause(&error))))?;
-        Ok(Self { http, url, witness: None })
+        Ok(Self { http, url, last_mark: None })
     }
 
-    /// A client whose sync requests fail once the hub has lost what `witness` heard of.
-    pub(crate) fn witnessed_by(&self, witness: Witness) -> Self {
-        Self { witness: Some(witness), ..self.clone() }
+    /// A client whose sync requests update `last_mark`, and fail once the hub's log has lost that entry.
+    pub(crate) fn tracking(&self, last_mark: LastMark) -> Self {
+        Self { last_mark: Some(last_mark), ..self.clone() }
     }
 
     pub fn url(&self) -> &str {
@@ -179,8 +179,8 @@ impl HubClient {
 
     fn packed(&self, path: &str, body: Bytes) -> RequestBuilder {
         let mut request = self.request(Method::POST, path);
-        if let Some(witness) = &self.witness {
-            request = request.header(log_mark::HEADER, witness.mark().to_string());
+        if let Some(last_mark) = &self.last_mark {
+            request = request.header(log_mark::HEADER, last_mark.get().to_string());
         }
         request.header(CONTENT_TYPE, "application/json").header(CONTENT_ENCODING, "zstd").body(body)
     }
@@ -188,8 +188,8 @@ impl HubClient {
     async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, ClientError> {
         let response = self.send(request).await?;
         let mark = response.headers().get(log_mark::HEADER).and_then(|mark| LogMark::parse(mark.as_bytes()));
-        if let Some((witness, mark)) = self.witness.as_ref().zip(mark) {
-            witness.hear(mark);
+        if let Some((last_mark, mark)) = self.last_mark.as_ref().zip(mark) {
+            last_mark.advance(mark);
         }
         let is_sync = response.url().path().contains("/sync/v1/");
         let body = response.bytes().await.map_err(|error| self.unreachable(&error))?;

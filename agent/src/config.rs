@@ -2,7 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
+use relic_harness::claude::Claude;
+use relic_harness::codex::Codex;
+use relic_harness::{Adapter, Layout};
 use relic_memory::Environment;
+use relic_proto::Harness;
 
 use crate::{OffPaths, Schedule};
 
@@ -22,35 +27,68 @@ pub struct AgentConfig {
     pub off_paths: OffPaths,
 }
 
+#[derive(Debug, Clone, Default)]
+pub struct PushOptions {
+    /// Reads, redacts and counts, but sends no row and remembers nothing.
+    pub dry_run: bool,
+    /// Returns only when the rows are searchable.
+    pub wait: bool,
+    /// Only files modified since then. Each is pushed whole, so a later pass misses nothing.
+    pub since: Option<Timestamp>,
+    /// Only these files, and the files in these folders. What lies outside the roots is ignored.
+    /// Such a pass does not wait for another to end: the hub's cursors keep the two apart.
+    pub only: Option<Vec<PathBuf>>,
+    /// The roots are a copy from the machine called `machine_name`, and may only add rows.
+    pub import: bool,
+}
+
 /// The harnesses' own folders, such as `~/.claude` and `~/.codex`.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Roots {
     pub claude: Vec<PathBuf>,
     pub codex: Vec<PathBuf>,
+    /// The roots of every other harness.
+    pub others: Vec<(&'static dyn Adapter, PathBuf)>,
 }
 
 impl Roots {
     /// The roots in a copy of a home folder, or of a harness's folder itself, whatever its name.
     pub fn of_home_copy(dir: impl AsRef<Path>) -> Self {
-        let dir = dir.as_ref();
-        let has = |name: &str| dir.join(name).exists();
-        let home =
-            Self { claude: vec![dir.join(".claude"), dir.join(".config/claude")], codex: vec![dir.join(".codex")] };
-        // A home folder often has a `projects` folder of its own, so the harnesses' folders are tried first.
-        if home.all().any(Path::exists) {
-            return home;
+        let (dir, mut home, adapters) = (dir.as_ref(), Self::default(), || relic_harness::ALL.iter().copied());
+        for adapter in adapters() {
+            adapter.profile().folders.iter().for_each(|folder| home.add(adapter, dir.join(folder)));
         }
-        if dir.ends_with(".claude") || has("projects") {
-            return Self { claude: vec![dir.to_owned()], codex: Vec::new() };
+        let is_named = |adapter: &&dyn Adapter| adapter.profile().folders.iter().any(|folder| dir.ends_with(folder));
+        // Several harnesses have a prompt history of the same name.
+        let has_store = |adapter: &&dyn Adapter| {
+            let stores = adapter.profile().stores.iter().filter(|(_, layout)| *layout != Layout::History);
+            stores.filter_map(|(pattern, _)| pattern.split('/').next()).any(|top| dir.join(top).exists())
+        };
+        let owner = adapters().find(is_named).or_else(|| adapters().find(has_store));
+        // A home folder often has a `projects` folder of its own, so the harnesses' folders come first.
+        let Some(owner) = owner.filter(|_| !home.all().any(Path::exists)) else { return home };
+        let mut roots = Self::default();
+        roots.add(owner, dir.to_owned());
+        roots
+    }
+
+    pub fn add(&mut self, adapter: &'static dyn Adapter, root: PathBuf) {
+        match adapter.profile().name {
+            _ if self.iter().any(|known| known == (adapter, &root)) => {}
+            Harness::Claude => self.claude.push(root),
+            Harness::Codex => self.codex.push(root),
+            _ => self.others.push((adapter, root)),
         }
-        if dir.ends_with(".codex") || has("sessions") || has("archived_sessions") {
-            return Self { claude: Vec::new(), codex: vec![dir.to_owned()] };
-        }
-        home
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&'static dyn Adapter, &Path)> {
+        let claude = self.claude.iter().map(|root| (&Claude as &dyn Adapter, root.as_path()));
+        let codex = self.codex.iter().map(|root| (&Codex as &dyn Adapter, root.as_path()));
+        claude.chain(codex).chain(self.others.iter().map(|(adapter, root)| (*adapter, root.as_path())))
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Path> {
-        self.claude.iter().chain(&self.codex).map(PathBuf::as_path)
+        self.iter().map(|(_, root)| root)
     }
 }
 
@@ -66,7 +104,13 @@ mod tests {
             std::fs::create_dir_all(at(folder)).unwrap();
         }
         assert_eq!(Roots::of_home_copy(at("home")).claude[0], at("home/.claude"));
-        assert_eq!(Roots::of_home_copy(at("backup")), Roots { claude: vec![at("backup")], codex: vec![] });
-        assert_eq!(Roots::of_home_copy(at("other")), Roots { claude: vec![], codex: vec![at("other")] });
+        assert_eq!(
+            Roots::of_home_copy(at("backup")),
+            Roots { claude: vec![at("backup")], codex: vec![], others: vec![] }
+        );
+        assert_eq!(
+            Roots::of_home_copy(at("other")),
+            Roots { claude: vec![], codex: vec![at("other")], others: vec![] }
+        );
     }
 }

@@ -3,6 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
+use relic_proto::log_mark::RESTORED;
+use relic_proto::sync::{Machine, OffList, OffListRequest};
 use tokio_util::sync::CancellationToken;
 
 use crate::{ClientError, Event, HubClient};
@@ -16,6 +19,11 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 #[derive(Debug, thiserror::Error)]
 #[error("stopped")]
 pub struct Stopped;
+
+/// The batches that are packed already may hold what is now off.
+#[derive(Debug, thiserror::Error)]
+#[error("the sharing rules changed during the pass")]
+pub struct OffListChanged;
 
 pub type OnEvent = Arc<dyn Fn(Event) + Send + Sync>;
 
@@ -45,6 +53,17 @@ impl Hub {
         };
         Ok(self.stop.run_until_cancelled(patient).await.ok_or(Stopped)??)
     }
+}
+
+pub async fn off_list(hub: Option<&Hub>, machine: &Machine) -> anyhow::Result<OffList> {
+    let Some(hub) = hub else { return Ok(OffList::default()) };
+    let request = OffListRequest { machine: machine.clone() };
+    hub.call(|| hub.client.off_list(&request)).await.context("cannot learn which projects are off, so nothing is sent")
+}
+
+/// Whether the hub's log lacks the entry that a request named, as after a restore from a backup.
+pub fn is_restored(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(ClientError::Api { code, .. }) if code == RESTORED)
 }
 
 /// `None` when the error is final, or has lasted so long that the pass should fail and say so.

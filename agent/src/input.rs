@@ -1,27 +1,57 @@
-//! Reads a plain or `.zst` file as it was when opened, and fingerprints what it reads.
+//! Reads a source as bytes, and fingerprints what it reads. A plain or `.zst` file is read as it was when opened, and
+//! a session in a database as one line for each record.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, Cursor, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use relic_harness::{Records, Source, version};
 use relic_proto::ids::Key;
 
 use crate::fingerprint::Fingerprinter;
-use crate::source;
 
 const BUFFER_BYTES: u64 = 256 << 10;
 
 /// Offsets count unpacked bytes.
 pub struct Input {
-    file: Snapshot,
-    decoder: Option<zstd::Decoder<'static, BufReader<Snapshot>>>,
-    /// Has seen everything before the buffer.
+    origin: Origin,
+    stream: Stream,
+    /// It has seen everything before the buffer.
     fingerprinter: Fingerprinter,
     buffer: Vec<u8>,
     filled: usize,
     consumed: usize,
+}
+
+#[derive(Clone)]
+enum Origin {
+    File { file: Snapshot, is_packed: bool },
+    Session { database: Box<Source>, id: String },
+}
+
+enum Stream {
+    /// Only a plain file can skip bytes without reading them.
+    Plain(Snapshot),
+    Decoded(Box<dyn Read>),
+}
+
+struct RecordLines {
+    records: Records,
+    line: Cursor<String>,
+}
+
+impl Read for RecordLines {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.line.fill_buf()?.is_empty()
+            && let Some(record) = self.records.next()
+        {
+            // In JSON a raw newline is only white space.
+            self.line = Cursor::new(record?.replace('\n', " ") + "\n");
+        }
+        self.line.read(buffer)
+    }
 }
 
 /// An open file, up to the length that it had at first. Each clone has its own position.
@@ -46,29 +76,44 @@ impl Read for Snapshot {
 }
 
 impl Input {
+    pub fn of(source: &Source) -> io::Result<Self> {
+        match &source.session {
+            Some(session) => Self::over(Origin::Session { database: Box::new(source.clone()), id: session.id.clone() }),
+            None => Self::open(&source.path, source.is_packed()),
+        }
+    }
+
     pub fn open(path: &Path, is_packed: bool) -> io::Result<Self> {
         let file = File::open(path)?;
         let metadata = file.metadata()?;
-        let version = source::version(&metadata);
-        Self::over(Snapshot { file: Arc::new(file), length: metadata.len(), version, position: 0 }, is_packed)
+        let file =
+            Snapshot { file: Arc::new(file), length: metadata.len(), version: version::of(&metadata), position: 0 };
+        Self::over(Origin::File { file, is_packed })
     }
 
-    fn over(file: Snapshot, is_packed: bool) -> io::Result<Self> {
-        let decoder = if is_packed { Some(zstd::Decoder::new(file.clone())?) } else { None };
+    fn over(origin: Origin) -> io::Result<Self> {
+        let stream = match &origin {
+            Origin::File { file, is_packed: false } => Stream::Plain(file.clone()),
+            Origin::File { file, .. } => Stream::Decoded(Box::new(zstd::Decoder::new(file.clone())?)),
+            Origin::Session { database, id } => {
+                let records = database.adapter.records(&database.path, id)?;
+                Stream::Decoded(Box::new(RecordLines { records, line: Cursor::default() }))
+            }
+        };
         // One spare byte lets a small file's end be found without emptying the buffer.
-        let capacity = if is_packed { BUFFER_BYTES } else { BUFFER_BYTES.min(file.length + 1) };
+        let capacity = if let Stream::Plain(file) = &stream { BUFFER_BYTES.min(file.length + 1) } else { BUFFER_BYTES };
         let buffer = vec![0; capacity as usize];
-        Ok(Self { file, decoder, fingerprinter: Fingerprinter::new(), buffer, filled: 0, consumed: 0 })
+        Ok(Self { origin, stream, fingerprinter: Fingerprinter::new(), buffer, filled: 0, consumed: 0 })
     }
 
-    /// The same file from its start.
+    /// The same source from its start.
     pub fn again(&self) -> io::Result<Self> {
-        Self::over(Snapshot { position: 0, ..self.file.clone() }, self.decoder.is_some())
+        Self::over(self.origin.clone())
     }
 
     /// Moves a fresh input on to `offset`, and gives the fingerprint there. `None` if the file is shorter.
     pub fn skip_to(&mut self, offset: u64) -> io::Result<Option<String>> {
-        if self.decoder.is_none() && offset > self.file.length {
+        if matches!(&self.stream, Stream::Plain(file) if offset > file.length) {
             return Ok(None);
         }
         loop {
@@ -78,9 +123,9 @@ impl Input {
                 return Ok(Some(self.fingerprinter.finish()));
             }
             let jumped = self.fingerprinter.position() - before;
-            match &mut self.decoder {
-                Some(decoder) => drop(io::copy(&mut decoder.take(jumped), &mut io::sink())?),
-                None => self.file.position += jumped,
+            match &mut self.stream {
+                Stream::Decoded(decoder) => drop(io::copy(&mut decoder.take(jumped), &mut io::sink())?),
+                Stream::Plain(file) => file.position += jumped,
             }
             match self.read_into(0..wanted)? {
                 0 => return Ok(None),
@@ -94,11 +139,14 @@ impl Input {
     /// Appends are common and telling them from rewrites takes a second reading, so that is done only when
     /// `is_last`. A rewrite before then leaves a fingerprint that the file no longer fits, and is mended next time.
     pub fn fingerprint_at(&self, offset: u64, is_last: bool) -> io::Result<Option<String>> {
-        let metadata = self.file.file.metadata()?;
-        if metadata.len() < self.file.length {
-            return Ok(None);
+        let mut is_doubtful = false;
+        if let Origin::File { file, .. } = &self.origin {
+            let metadata = file.file.metadata()?;
+            if metadata.len() < file.length {
+                return Ok(None);
+            }
+            is_doubtful = is_last && version::of(&metadata) != file.version;
         }
-        let is_doubtful = is_last && source::version(&metadata) != self.file.version;
         if !is_doubtful && let Some(length) = offset.checked_sub(self.fingerprinter.position()) {
             return Ok(Some(self.fingerprint_with(length as usize)));
         }
@@ -115,9 +163,9 @@ impl Input {
     }
 
     fn read_into(&mut self, range: std::ops::Range<usize>) -> io::Result<usize> {
-        match &mut self.decoder {
-            Some(decoder) => decoder.read(&mut self.buffer[range]),
-            None => self.file.read(&mut self.buffer[range]),
+        match &mut self.stream {
+            Stream::Decoded(decoder) => decoder.read(&mut self.buffer[range]),
+            Stream::Plain(file) => file.read(&mut self.buffer[range]),
         }
     }
 }

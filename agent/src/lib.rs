@@ -2,48 +2,54 @@
 //!
 //! A pass is `scan` -> `transcript` (extract, then `outgoing`: redact and cut) -> `packer` -> `sender`, then `memory`.
 //! The hub keeps every cursor. The `cache` only spares a pass from opening files that have not changed.
+//! What is particular to a harness comes from [`relic_harness`].
 
 mod batch;
 mod cache;
-mod chosen;
 mod client;
 mod config;
+mod databases;
 mod fingerprint;
-mod held;
 mod hub;
 mod input;
+mod ledger;
+mod log_mark;
 mod memory;
 mod naming;
 mod off;
+mod off_folders;
 mod outgoing;
 mod packer;
 mod parallel;
 mod pass;
+mod patterns;
+mod places;
 mod plan;
 mod project;
 mod remote;
 mod scan;
 mod schedule;
+mod selection;
 mod sender;
 mod sidecar;
-mod source;
+mod sniff;
 mod state;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod transcript;
-mod whereabouts;
-mod witness;
 
 pub use client::{ClientError, HubAddress, HubClient, install_tls_provider};
-pub use config::{AgentConfig, Roots};
+pub use config::{AgentConfig, PushOptions, Roots};
 pub use hub::OnEvent;
 pub use memory::may_hold_notes;
 pub use off::OffPaths;
-pub use pass::{Pass, PushOptions};
+pub use pass::Pass;
+pub use places::{LocalProject, local_projects, machine_id, project_unless_off};
 pub use plan::{pending_bytes, survey};
 pub use project::project_of;
+pub use relic_harness::{Layout, Source};
 pub use scan::Scan;
 pub use schedule::{BadSchedule, Schedule};
-pub use source::{Layout, Source};
+pub use sniff::extract_file;
 pub use summary::{Event, Summary};
-pub use transcript::extract_file;
-pub use whereabouts::{LocalProject, local_projects, machine_id, project_unless_off};

@@ -3,13 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashSet};
 
+use relic_harness::Source;
 use relic_proto::ids::Key;
 use relic_proto::limits;
 
 use crate::cache::Cache;
-use crate::source::Source;
 
-/// `~` and a key.
+/// A suffix is `~` and a key.
 const SUFFIX_BYTES: usize = 17;
 
 /// Drops links to one file and `.zst` twins of plain files, and adds a suffix to all namesakes but one.
@@ -25,17 +25,17 @@ pub fn settle_names(sources: &mut Vec<Source>, cache: &mut Cache) {
         if namesakes.len() == 1 && !cache.is_suffixed(&namesakes[0]) {
             continue;
         }
-        let holder = cache.stamp(&namesakes[0].name).map(|stamp| stamp.place);
+        let holder = cache.stamp(&namesakes[0].name).map(|stamp| stamp.path_key);
         namesakes.sort_by_cached_key(|source| {
-            (Some(source.place) != holder, source.is_packed(), Reverse(source.size), source.path.clone())
+            (Some(source.path_key) != holder, source.is_packed(), Reverse(source.size), source.path.clone())
         });
-        let (mut places, mut identities, mut is_taken) = (HashSet::new(), HashSet::new(), false);
+        let (mut paths, mut identities, mut is_taken) = (HashSet::new(), HashSet::new(), false);
         for source in namesakes {
-            if !places.insert(source.place) || !identities.insert(source.identity) {
+            if !paths.insert(source.path_key) || !identities.insert(source.identity) {
                 source.name.clear();
             } else if is_taken || cache.is_suffixed(source) {
-                source.name = suffixed_name(&source.name, source.place);
-                suffixed.insert(source.place);
+                source.name = suffixed_name(&source.name, source.path_key);
+                suffixed.insert(source.path_key);
             } else {
                 is_taken = true;
             }
@@ -52,12 +52,12 @@ pub fn are_settled(sources: &[Source], cache: &Cache) -> bool {
         names.insert(&source.name)
             && source.name.len() <= limits::NAME_BYTES - SUFFIX_BYTES
             && !cache.is_suffixed(source)
-            && cache.stamp(&source.name).is_none_or(|stamp| stamp.place == source.place)
+            && cache.stamp(&source.name).is_none_or(|stamp| stamp.path_key == source.path_key)
     })
 }
 
-fn suffixed_name(name: &str, place: Key) -> String {
-    format!("{name}~{place}")
+fn suffixed_name(name: &str, path_key: Key) -> String {
+    format!("{name}~{path_key}")
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use relic_proto::names::{NamePattern, is_within};
 use relic_proto::sharing::{Choices, Policy, ProjectKey, Sharing, Target};
 use relic_proto::sync::{KnownFolder, OffList, Project, ProjectBasis};
 
-use crate::held;
+use crate::off_folders;
 
 /// The globs of the config. One that fits a folder fits all that lies in it.
 #[derive(Debug, Clone, Default)]
@@ -55,9 +55,9 @@ fn behind_links(glob: &str) -> Option<String> {
     Some(joined.to_str()?.trim_end_matches('/').to_owned())
 }
 
-/// Exists only while something is off.
+/// The rules that keep work on this machine. A pass has them only while something is off.
 pub struct Off {
-    /// Changes whenever a verdict may.
+    /// This key changes whenever the rules do.
     pub key: Key,
     machine_id: String,
     paths: OffPaths,
@@ -69,16 +69,16 @@ pub struct Off {
     off_names: Vec<NamePattern>,
     /// The folders that the hub knows, and those that were held back here.
     known: Vec<KnownFolder>,
-    held_folders_file: PathBuf,
+    off_folders_file: PathBuf,
 }
 
 impl Off {
-    pub fn new(key: Key, machine_id: &str, paths: OffPaths, list: OffList, held_folders_file: PathBuf) -> Self {
-        let known = [list.folders, held::load(&held_folders_file)].concat();
+    pub fn new(key: Key, machine_id: &str, paths: OffPaths, list: OffList, off_folders_file: PathBuf) -> Self {
+        let known = [list.folders, off_folders::load(&off_folders_file)].concat();
         let (policy, has_off_projects) = (list.choices.policy(), list.choices.keeps_anything_off());
         let (machine_id, off_names) = (machine_id.to_owned(), off_names(&list.choices, &policy));
         let is_the_default = list.choices.default == Sharing::Off;
-        Self { key, machine_id, paths, policy, has_off_projects, is_the_default, off_names, known, held_folders_file }
+        Self { key, machine_id, paths, policy, has_off_projects, is_the_default, off_names, known, off_folders_file }
     }
 
     /// Work whose folder is unknown might be anything, and so is held back.
@@ -142,7 +142,7 @@ impl Off {
 
     fn remember(&mut self, folder: KnownFolder) {
         if !self.known.contains(&folder) {
-            held::add(&self.held_folders_file, &folder);
+            off_folders::add(&self.off_folders_file, &folder);
             self.known.push(folder);
         }
     }

@@ -8,18 +8,18 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
+use relic_harness::{Layout, Source};
 use relic_proto::sync::{Cursor, CursorRequest, Machine};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 use crate::batch::{Ending, OpenBatch, PackedBatch};
 use crate::hub::{Hub, Stopped};
+use crate::places;
 use crate::scan::unreadable;
-use crate::source::{Layout, Source};
 use crate::transcript::{ReadError, Reading, Transcript};
-use crate::whereabouts;
 
-/// Unpacked.
+/// The size of a batch before compression.
 const BATCH_BYTES: usize = 4 << 20;
 const BATCH_ENTRIES: usize = 2048;
 /// Bounds the carried state that is held at once.
@@ -62,9 +62,9 @@ impl Packer {
         while !queue.is_empty() {
             let mut page = Vec::new();
             for (index, may_wait) in queue.drain(..queue.len().min(CURSORS_A_REQUEST)) {
-                match guarded(&work.sources[index], || is_held_back(&work.sources[index], reading)) {
+                match guarded(&work.sources[index], || is_off(&work.sources[index], reading)) {
                     Ok(false) => page.push((index, may_wait)),
-                    Ok(true) => self.batch.add_ending(index, Ending::Held),
+                    Ok(true) => self.batch.add_ending(index, Ending::Off),
                     Err(ending) => self.batch.add_ending(index, ending),
                 }
             }
@@ -73,7 +73,7 @@ impl Packer {
             for (index, may_wait) in page {
                 let source = &work.sources[index];
                 let ending = match cursors.remove(&source.name) {
-                    Some(cursor) if cursor.checkpoint.extractor > relic_extract::VERSION => Ending::TooNew,
+                    Some(cursor) if cursor.checkpoint.extractor > source.adapter.profile().version => Ending::TooNew,
                     Some(cursor) if may_wait && is_only_outdated(source, &cursor) => {
                         queue.push_back((index, false));
                         continue;
@@ -102,8 +102,8 @@ impl Packer {
     ) -> Result<Ending, Stopped> {
         let work = Arc::clone(&self.work);
         let source = &work.sources[index];
-        let is_sifted = source.layout == Layout::History && reading.off.is_some();
-        let whole = if is_sifted { Ending::Sifted } else { Ending::Whole };
+        let is_filtered = source.layout == Layout::History && reading.off.is_some();
+        let whole = if is_filtered { Ending::Filtered } else { Ending::Whole };
         guarded(source, || self.pack(index, cursor, reading)).map_or_else(Ok, |sent| sent.map(|()| whole))
     }
 
@@ -115,7 +115,7 @@ impl Packer {
     ) -> Result<Result<(), Stopped>, ReadError> {
         let work = Arc::clone(&self.work);
         let source = &work.sources[index];
-        let mut transcript = Transcript::open(source, source.format(), cursor, reading)?;
+        let mut transcript = Transcript::open(source, cursor, reading)?;
         while !work.abandoned[index].load(Relaxed)
             && let Some(piece) = transcript.next_piece(reading)?
         {
@@ -145,24 +145,19 @@ fn guarded<T>(source: &Source, read: impl FnOnce() -> Result<T, ReadError>) -> R
         Ok(Ok(value)) => Ok(value),
         Ok(Err(ReadError::Rewritten)) => Err(Ending::Overtaken),
         Ok(Err(ReadError::Io(error))) if error.kind() == ErrorKind::NotFound => Err(Ending::Gone),
+        Ok(Err(ReadError::Io(error))) if error.kind() == ErrorKind::ResourceBusy => Err(Ending::Overtaken),
         Ok(Err(ReadError::Io(error))) => Err(failed(&error)),
         Err(_) => Err(failed(&"it set off a bug in relic")),
     }
 }
 
-/// Asked before even the source's name is sent. A subagent stays with its parent, wherever it ran.
-fn is_held_back(source: &Source, Reading { off, projects, .. }: &mut Reading) -> Result<bool, ReadError> {
+/// This is asked before even the source's name is sent. A prompt history is filtered prompt by prompt instead.
+fn is_off(source: &Source, Reading { off, projects, .. }: &mut Reading) -> Result<bool, ReadError> {
     let Some(off) = off.as_mut().filter(|_| source.layout != Layout::History) else { return Ok(false) };
-    let (cwd, project) = whereabouts::of(source, projects)?.unwrap_or_default();
-    if off.holds_back(cwd.as_deref(), project.as_ref()) {
-        return Ok(true);
-    }
-    let Some(parent) = whereabouts::parent(source) else { return Ok(false) };
-    Ok(whereabouts::of(&parent, projects)?
-        .is_some_and(|(cwd, project)| off.holds_back(cwd.as_deref(), project.as_ref())))
+    Ok(places::is_off(source, off, projects)?)
 }
 
-/// An older extractor read all that the file holds.
+/// Whether an older extractor read all that the file holds.
 fn is_only_outdated(source: &Source, cursor: &Cursor) -> bool {
-    cursor.checkpoint.extractor < relic_extract::VERSION && source.size <= cursor.checkpoint.offset
+    cursor.checkpoint.extractor < source.adapter.profile().version && source.size <= cursor.checkpoint.offset
 }

@@ -1,48 +1,31 @@
 //! One pass: brings the hub up to date with this machine's transcripts and memory files.
 
 use std::fs::File;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use jiff::Timestamp;
+use relic_proto::Harness;
 use relic_proto::ids::Key;
-use relic_proto::sync::{Hello, Machine, OffList, OffListRequest, Problem, Report, Wait, Welcome, Withhold};
+use relic_proto::sync::{Hello, Machine, Problem, Report, Wait, Welcome, Withhold};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use crate::cache::Cache;
-use crate::hub::{Hub, OnEvent, Stopped};
+use crate::hub::{Hub, OffListChanged, OnEvent, Stopped, is_restored, off_list};
 use crate::off::Off;
 use crate::outgoing::Outgoing;
 use crate::packer::Work;
 use crate::project::Projects;
 use crate::scan::Scan;
-use crate::sender::{OffListChanged, Sender};
+use crate::sender::Sender;
 use crate::state::State;
 use crate::transcript::{CHUNK_BYTES, Reading};
-use crate::witness::is_restored;
-use crate::{AgentConfig, ClientError, Event, HubClient, Summary, held, memory, plan};
+use crate::{AgentConfig, ClientError, Event, HubClient, PushOptions, Summary, databases, memory, off_folders, plan};
 
 const LOCK_POLL: Duration = Duration::from_millis(100);
 const INSUFFICIENT_STORAGE: u16 = 507;
 const REPORTED_PROBLEMS: usize = 100;
-
-#[derive(Debug, Clone, Default)]
-pub struct PushOptions {
-    /// Reads, redacts and counts, but sends no row and remembers nothing.
-    pub dry_run: bool,
-    /// Returns only when the rows are searchable.
-    pub wait: bool,
-    /// Only files modified since then. Each is pushed whole, so a later pass misses nothing.
-    pub since: Option<Timestamp>,
-    /// Only these files, and the files in these folders. What lies outside the roots is ignored.
-    /// Such a pass does not wait for another to end: the hub's cursors keep the two apart.
-    pub only: Option<Vec<PathBuf>>,
-    /// The roots are a copy from the machine called `machine_name`, and may only add rows.
-    pub import: bool,
-}
 
 pub struct Pass {
     pub config: AgentConfig,
@@ -74,11 +57,11 @@ impl Pass {
     async fn push(&self, summary: &mut Summary) -> anyhow::Result<()> {
         let (state, lock) = self.lock().await?;
         let (machine, mut cache, outgoing) = self.prepare(&state, self.client.is_some()).await?;
-        let client = self.client.as_ref().map(|client| client.witnessed_by(cache.witness()));
+        let client = self.client.as_ref().map(|client| client.tracking(cache.last_mark()));
         let hub = client.map(|client| Hub { client, stop: self.stop.clone(), on_event: self.on_event.clone() });
         let live_hub = hub.as_ref().filter(|_| !self.options.dry_run);
 
-        let mut welcome = Welcome::default();
+        let mut welcome = Welcome { any_harness: true, ..Welcome::default() };
         if let Some(hub) = &hub {
             let hello = Hello { machine: machine.clone(), agent_version: env!("CARGO_PKG_VERSION").into() };
             let mut answer = hub.call(|| hub.client.hello(&hello)).await;
@@ -95,9 +78,9 @@ impl Pass {
         if let Some(hub) = live_hub.filter(|_| lock.is_some()) {
             self.withhold(hub, &machine, &welcome, &mut cache).await?;
         }
-        let (scan, mut cache) = self.plan(cache, summary).await?;
+        let (scan, mut cache) = self.plan(cache, welcome.any_harness, summary).await?;
         if live_hub.is_some() {
-            // At once: pushing raises a restored hub's receipt, after which nothing would expose stale stamps.
+            // The cache is saved at once, because pushing raises a restored hub's receipt, after which nothing would expose stale stamps.
             state.save(&mut cache).await;
         }
         summary.failures = scan.problems;
@@ -105,7 +88,7 @@ impl Pass {
         let off = match off_key.filter(|_| !scan.sources.is_empty()) {
             Some(key) => {
                 let list = off_list(hub.as_ref().filter(|_| welcome.off_list.is_some()), &machine).await?;
-                Some(Off::new(key, &machine.id, self.config.off_paths.clone(), list, state.held_folders_path()))
+                Some(Off::new(key, &machine.id, self.config.off_paths.clone(), list, state.off_folders_path()))
             }
             None => None,
         };
@@ -124,7 +107,7 @@ impl Pass {
             off_list: welcome.off_list,
         };
         let mut outcome = sender.send_all(reading).await;
-        // Second, because the transcripts tell which folders to look in.
+        // Memory files come second, because the transcripts tell which folders to look in.
         if outcome.is_ok() {
             let mut step = memory::Step {
                 config: self.config.clone(),
@@ -135,11 +118,12 @@ impl Pass {
                 outgoing: outgoing.clone(),
                 off_key,
                 off_list: welcome.off_list,
-                held_folders: state.held_folders_path(),
+                off_folders: state.off_folders_path(),
                 cache,
                 summary: std::mem::take(summary),
                 log_position,
             };
+            step.config.roots.others.retain(|_| welcome.any_harness);
             let projects = self.projects(&state);
             (outcome, memory::Step { cache, summary: *summary, log_position, .. }) =
                 spawn_blocking(move || (step.run(projects), step)).await?;
@@ -147,7 +131,7 @@ impl Pass {
         summary.failures.sort();
         let Some(hub) = live_hub else { return outcome };
 
-        // Without the lock it could not remember what it reported.
+        // Without the lock the pass could not remember what it reported.
         if outcome.is_ok() && lock.is_some() {
             outcome = self.report(hub, machine, &summary.failures, off_key.is_none(), &outgoing, &mut cache).await;
         }
@@ -166,7 +150,7 @@ impl Pass {
         if self.options.import {
             return Projects::on_another_disk();
         }
-        Projects::on_this_disk(self.config.roots.clone()).remembering(held::load(&state.held_folders_path()))
+        Projects::on_this_disk(self.config.roots.clone()).remembering(off_folders::load(&state.off_folders_path()))
     }
 
     async fn lock(&self) -> anyhow::Result<(State, Option<File>)> {
@@ -197,19 +181,25 @@ impl Pass {
     }
 
     /// A scan that holds only the sources to open.
-    async fn plan(&self, mut cache: Cache, summary: &mut Summary) -> anyhow::Result<(Scan, Cache)> {
+    async fn plan(&self, mut cache: Cache, any_harness: bool, summary: &mut Summary) -> anyhow::Result<(Scan, Cache)> {
         let (roots, options) = (self.config.roots.clone(), self.options.clone());
         let planning = spawn_blocking(move || {
             let mut scan = match &options.only {
                 Some(paths) => plan::find_only(&roots, paths, &mut cache),
                 None => plan::find(&roots, &mut cache),
             };
-            let found = scan.sources.len() as u64;
+            let unlisted = databases::list_changed(&mut scan, &mut cache);
+            let found = scan.sources.len() as u64 + unlisted;
             plan::keep_pending(&mut scan.sources, &cache, &options);
+            // An older hub would refuse a whole batch for one name. These get no stamp, and so stay pending.
+            let pending = scan.sources.len();
+            scan.sources.retain(|source| any_harness || Harness::ALL.contains(&source.harness()));
+            let waiting = (pending - scan.sources.len()) as u64;
             let bytes = scan.sources.iter().map(|source| cache.new_bytes(source)).sum();
-            (scan, cache, found, bytes)
+            (scan, cache, found, waiting, bytes)
         });
-        let (scan, cache, found, bytes) = self.stop.run_until_cancelled(planning).await.ok_or(Stopped)??;
+        let (scan, cache, found, waiting, bytes) = self.stop.run_until_cancelled(planning).await.ok_or(Stopped)??;
+        summary.files_awaiting_hub = waiting;
         (summary.files_found, summary.files_opened) = (found, scan.sources.len() as u64);
         (self.on_event)(Event::Planned { found, files: summary.files_opened, bytes });
         Ok((scan, cache))
@@ -268,10 +258,4 @@ impl Pass {
         cache.set_reported(key);
         Ok(())
     }
-}
-
-pub async fn off_list(hub: Option<&Hub>, machine: &Machine) -> anyhow::Result<OffList> {
-    let Some(hub) = hub else { return Ok(OffList::default()) };
-    let request = OffListRequest { machine: machine.clone() };
-    hub.call(|| hub.client.off_list(&request)).await.context("cannot learn which projects are off, so nothing is sent")
 }

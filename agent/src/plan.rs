@@ -2,16 +2,18 @@
 
 use std::path::PathBuf;
 
+use relic_harness::Source;
+
 use crate::cache::Cache;
-use crate::chosen::Chosen;
 use crate::scan::{self, Scan};
-use crate::source::Source;
+use crate::selection::Selection;
 use crate::state::State;
-use crate::{AgentConfig, PushOptions, Roots, naming};
+use crate::{AgentConfig, PushOptions, Roots, databases, naming};
 
 /// Every transcript under the roots, newest first.
 pub fn survey(config: &AgentConfig) -> Scan {
     let mut scan = find(&config.roots, &mut Cache::load(&State::of(config, false).cache_path()));
+    databases::list_changed(&mut scan, &mut Cache::default());
     sort_newest_first(&mut scan.sources);
     scan
 }
@@ -19,9 +21,10 @@ pub fn survey(config: &AgentConfig) -> Scan {
 /// About how many transcript bytes the last hub that was pushed to has yet to see.
 pub fn pending_bytes(config: &AgentConfig) -> u64 {
     let mut cache = Cache::load(&State::of(config, false).cache_path());
-    let mut sources = find(&config.roots, &mut cache).sources;
-    keep_pending(&mut sources, &cache, &PushOptions::default());
-    sources.iter().map(|source| cache.new_bytes(source)).sum()
+    let mut scan = find(&config.roots, &mut cache);
+    databases::list_changed(&mut scan, &mut cache);
+    keep_pending(&mut scan.sources, &cache, &PushOptions::default());
+    scan.sources.iter().map(|source| cache.new_bytes(source)).sum()
 }
 
 pub fn find(roots: &Roots, cache: &mut Cache) -> Scan {
@@ -33,11 +36,11 @@ pub fn find(roots: &Roots, cache: &mut Cache) -> Scan {
 
 /// The sources among these files and in these folders. The rest is walked only if one of them may have a namesake.
 pub fn find_only(roots: &Roots, paths: &[PathBuf], cache: &mut Cache) -> Scan {
-    let chosen = Chosen::new(roots, paths);
-    let mut scan = scan::scan_only(roots, chosen.paths.clone());
+    let selection = Selection::new(roots, paths);
+    let mut scan = scan::scan_only(roots, selection.paths.clone());
     if !naming::are_settled(&scan.sources, cache) {
         scan.sources = find(roots, cache).sources;
-        scan.sources.retain(|source| chosen.holds(source));
+        scan.sources.retain(|source| selection.contains(source));
     }
     scan
 }

@@ -14,21 +14,21 @@ use crate::{Roots, remote};
 pub struct Projects {
     /// `None` for an import, whose folders are on another disk.
     local_roots: Option<Roots>,
-    held: Vec<KnownFolder>,
+    off_folders: Vec<KnownFolder>,
     known: HashMap<String, Option<Project>>,
 }
 
 impl Projects {
     pub fn on_this_disk(roots: Roots) -> Self {
-        Self { local_roots: Some(roots), held: Vec::new(), known: HashMap::new() }
+        Self { local_roots: Some(roots), off_folders: Vec::new(), known: HashMap::new() }
     }
 
     pub fn on_another_disk() -> Self {
-        Self { local_roots: None, held: Vec::new(), known: HashMap::new() }
+        Self { local_roots: None, off_folders: Vec::new(), known: HashMap::new() }
     }
 
-    pub fn remembering(self, held: Vec<KnownFolder>) -> Self {
-        Self { held, ..self }
+    pub fn remembering(self, off_folders: Vec<KnownFolder>) -> Self {
+        Self { off_folders, ..self }
     }
 
     /// A remote that the transcript recorded wins, since the folder may have changed since.
@@ -53,12 +53,14 @@ impl Projects {
             let plain = || Project { name: folder_name(folder), basis: ProjectBasis::Folder, root: None };
             return Some(in_repository(folder).or_else(|| in_repository(&resolved)).unwrap_or_else(plain));
         }
-        if let Some(held) = self.held.iter().filter(|held| held.holds(cwd)).max_by_key(|held| held.path.len()) {
-            let basis = if held.site.folder.is_some() { ProjectBasis::Folder } else { ProjectBasis::Remote };
+        if let Some(folder) =
+            self.off_folders.iter().filter(|folder| folder.holds(cwd)).max_by_key(|folder| folder.path.len())
+        {
+            let basis = if folder.site.folder.is_some() { ProjectBasis::Folder } else { ProjectBasis::Remote };
             return Some(Project {
-                name: held.site.project.clone(),
+                name: folder.site.project.clone(),
                 basis,
-                root: held.is_checkout.then(|| held.path.clone()),
+                root: folder.is_checkout.then(|| folder.path.clone()),
             });
         }
         // A home folder under version control says nothing about a checkout that was deleted from it.

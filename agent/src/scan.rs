@@ -1,18 +1,17 @@
 //! Walks the harnesses' folders. It opens no transcript.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashSet, VecDeque};
 use std::ffi::OsStr;
-use std::fs::{self, DirEntry, Metadata};
-use std::io::{self, ErrorKind};
+use std::fs::{self, DirEntry, File, Metadata};
+use std::io::{self, BufReader, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use relic_proto::ids::Key;
+use relic_harness::{Adapter, Layout, Pattern, Source, Titles};
+use relic_proto::Harness;
 
-use crate::Roots;
 use crate::parallel::in_parallel;
-use crate::sidecar::{self, META_SUFFIX, Titles};
-use crate::source::{self, AGENT_PREFIX, Layout, PACKED_SUFFIX, SUBAGENTS_FOLDER, Source};
+use crate::{Roots, patterns};
 
 const FOLDERS_AT_ONCE: usize = 1024;
 
@@ -24,66 +23,36 @@ pub struct Scan {
     pub(crate) titles: Titles,
 }
 
-/// Sources come in no order, and several may have one name.
+impl Scan {
+    /// What is absent is no problem: a harness may not be installed, and deletes files at any time.
+    pub(crate) fn failed(&mut self, path: &Path, error: &io::Error) {
+        if error.kind() != ErrorKind::NotFound {
+            self.problems.push(unreadable(path, error));
+        }
+    }
+
+    pub(crate) fn read_titles(&mut self, adapter: &dyn Adapter, root: &Path) {
+        let Some(index) = &adapter.profile().title_index else { return };
+        let path = root.join(index.file);
+        match File::open(&path).and_then(|file| (index.read)(&mut BufReader::new(file))) {
+            Ok(titles) => self.titles.extend(titles),
+            Err(error) => self.failed(&path, &error),
+        }
+    }
+}
+
+/// Sources come in no order, and several may have one name. A database is one source.
 pub fn scan(roots: &Roots) -> Scan {
-    walk(roots, Walk::default())
+    Walk::default().run(roots)
 }
 
 /// Looks only at these files and in these folders, whose paths begin with a root.
 pub fn scan_only(roots: &Roots, paths: Vec<PathBuf>) -> Scan {
-    walk(roots, Walk { only: Some(paths), ..Walk::default() })
-}
-
-fn walk(roots: &Roots, mut walk: Walk) -> Scan {
-    for root in &roots.claude {
-        walk.file(root.join("history.jsonl"), Layout::History);
-        walk.folder(&root.join("projects"), Level::Projects);
-    }
-    for root in &roots.codex {
-        if walk.skips(root) {
-            continue;
-        }
-        let index = root.join(sidecar::CODEX_INDEX);
-        match sidecar::read_codex_titles(&index) {
-            Ok(titles) => walk.scan.titles.extend(titles),
-            Err(error) => walk.failed(&index, &error),
-        }
-    }
-    for root in &roots.codex {
-        walk.folder(&root.join("sessions"), Level::Rollouts);
-        walk.folder(&root.join("archived_sessions"), Level::Rollouts);
-    }
-    walk.scan
+    Walk { only: Some(paths), ..Walk::default() }.run(roots)
 }
 
 pub fn unreadable(path: &Path, cause: &dyn std::fmt::Display) -> String {
     format!("cannot read {}: {cause}", path.display())
-}
-
-/// What a folder is expected to hold.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Level {
-    Projects,
-    Project,
-    Subagents,
-    Rollouts,
-}
-
-impl Level {
-    fn layout_of(self, file_name: &str) -> Option<Layout> {
-        let name = file_name.strip_suffix(PACKED_SUFFIX).unwrap_or(file_name);
-        let (is_lines, is_agent) = (name.ends_with(".jsonl"), name.starts_with(AGENT_PREFIX));
-        match self {
-            // macOS leaves these beside files that it copies to a foreign disk or archive.
-            _ if name.starts_with("._") => None,
-            Self::Project if is_lines && is_agent => Some(Layout::FlatSubagent),
-            Self::Project if is_lines => Some(Layout::Session),
-            Self::Subagents if is_lines && is_agent => Some(Layout::Subagent),
-            Self::Rollouts if is_lines => Some(Layout::Rollout),
-            Self::Rollouts if name.starts_with("rollout-") && name.ends_with(".json") => Some(Layout::LegacyRollout),
-            _ => None,
-        }
-    }
 }
 
 /// What one folder holds.
@@ -92,60 +61,75 @@ struct Listing {
     identity: (u64, u64),
     sources: Vec<Source>,
     failures: Vec<(PathBuf, io::Error)>,
-    /// The folders to visit next.
-    inner: Vec<(PathBuf, Level)>,
+    /// The folders to visit next, each with what to look for in it.
+    inner: Vec<(PathBuf, Vec<Pattern>)>,
 }
 
 #[derive(Default)]
 struct Walk {
     scan: Scan,
-    /// So that links cannot make a loop.
-    visited: HashSet<((u64, u64), Level)>,
+    /// A folder is listed once for the same patterns, so that links cannot make a loop.
+    visited: HashSet<((u64, u64), Harness, Vec<Pattern>)>,
     only: Option<Vec<PathBuf>>,
 }
 
 impl Walk {
+    fn run(mut self, roots: &Roots) -> Scan {
+        let roots: Vec<_> = roots.iter().filter(|(_, root)| !self.skips(root)).collect();
+        roots.iter().for_each(|(adapter, root)| self.scan.read_titles(*adapter, root));
+        for (adapter, root) in roots {
+            let (files, others): (Vec<_>, _) =
+                adapter.profile().stores.iter().copied().partition(|(pattern, _)| !pattern.contains(['*', '!']));
+            files.into_iter().for_each(|(name, layout)| self.file(adapter, root.join(name), layout));
+            patterns::folders_to_list(root.to_owned(), others).into_iter().for_each(|top| self.folder(adapter, top));
+        }
+        self.scan
+    }
+
     fn skips(&self, path: &Path) -> bool {
-        let is_on_the_way = |chosen: &PathBuf| chosen.starts_with(path) || path.starts_with(chosen);
+        let is_on_the_way = |selected: &PathBuf| selected.starts_with(path) || path.starts_with(selected);
         self.only.as_ref().is_some_and(|only| !only.iter().any(is_on_the_way))
     }
 
-    fn file(&mut self, path: PathBuf, layout: Layout) {
-        if self.skips(&path) {
-            return;
-        }
+    fn source(&self, adapter: &'static dyn Adapter, path: PathBuf, layout: Layout, metadata: &Metadata) -> Source {
+        let mut source = Source::new(adapter, path, layout, metadata);
+        adapter.watch_sidecar(&mut source, &self.scan.titles);
+        source
+    }
+
+    fn file(&mut self, adapter: &'static dyn Adapter, path: PathBuf, layout: Layout) {
         match fs::metadata(&path) {
-            Ok(metadata) if metadata.is_file() => self.scan.sources.push(Source::new(path, layout, &metadata)),
+            _ if self.skips(&path) => {}
+            Ok(file) if file.is_file() => self.scan.sources.push(self.source(adapter, path, layout, &file)),
             Ok(_) => {}
-            Err(error) => self.failed(&path, &error),
+            Err(error) => self.scan.failed(&path, &error),
         }
     }
 
     /// Goes breadth first, and takes the listings in order, whichever thread made them.
-    fn folder(&mut self, top: &Path, level: Level) {
-        let mut queue = VecDeque::from([(top.to_owned(), level)]);
+    fn folder(&mut self, adapter: &'static dyn Adapter, top: (PathBuf, Vec<Pattern>)) {
+        let mut queue = VecDeque::from([top]);
         while !queue.is_empty() {
             let mut folders: Vec<_> = queue.drain(..queue.len().min(FOLDERS_AT_ONCE)).collect();
             folders.retain(|(folder, _)| !self.skips(folder));
-            let listings = in_parallel(&folders, |(folder, level)| self.list(folder, *level));
-            for ((folder, level), listing) in folders.into_iter().zip(listings) {
+            let listings = in_parallel(&folders, |(folder, wanted)| self.list(adapter, folder, wanted));
+            for ((folder, wanted), listing) in folders.into_iter().zip(listings) {
                 match listing {
-                    Ok(listing) if self.visited.insert((listing.identity, level)) => {
+                    Ok(listing) if self.visited.insert((listing.identity, adapter.profile().name, wanted)) => {
                         self.scan.sources.extend(listing.sources);
-                        listing.failures.iter().for_each(|(path, error)| self.failed(path, error));
+                        listing.failures.iter().for_each(|(path, error)| self.scan.failed(path, error));
                         queue.extend(listing.inner);
                     }
                     Ok(_) => {}
-                    Err(error) => self.failed(&folder, &error),
+                    Err(error) => self.scan.failed(&folder, &error),
                 }
             }
         }
     }
 
-    fn list(&self, folder: &Path, level: Level) -> io::Result<Listing> {
+    fn list(&self, adapter: &'static dyn Adapter, folder: &Path, wanted: &[Pattern]) -> io::Result<Listing> {
         let metadata = fs::metadata(folder)?;
         let mut listing = Listing { identity: (metadata.dev(), metadata.ino()), ..Listing::default() };
-        let mut metas = HashMap::new();
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
             let file_name = entry.file_name();
@@ -154,42 +138,18 @@ impl Walk {
                 continue;
             }
             if is_folder(&entry) {
-                listing.inner.push(match level {
-                    Level::Projects => (path, Level::Project),
-                    Level::Project => (path.join(SUBAGENTS_FOLDER), Level::Subagents),
-                    Level::Subagents | Level::Rollouts => (path, level),
-                });
-            } else if let Some(layout) = level.layout_of(&name) {
+                listing.inner.extend(patterns::folders_to_list(path, patterns::inside(wanted, &name)));
+            } else if let Some(layout) = patterns::layout_of(wanted, &name) {
                 match followed_metadata(&entry) {
-                    Ok(file) if file.is_file() => listing.sources.push(Source::new(path, layout, &file)),
+                    Ok(file) if file.is_file() => listing.sources.push(self.source(adapter, path, layout, &file)),
                     Ok(_) => {}
                     Err(error) => listing.failures.push((path, error)),
                 }
-            } else if let Some(stem) = name.strip_suffix(META_SUFFIX)
-                && let Ok(metadata) = followed_metadata(&entry)
-            {
-                metas.insert(stem.to_owned(), source::settled_version(&metadata));
-            }
-        }
-        for source in &mut listing.sources {
-            if let Some(title) = sidecar::codex_title(&self.scan.titles, source) {
-                source.depend_on(Some(Key::of(&[title.as_bytes()])));
-            } else if !metas.is_empty()
-                && let Some(meta) = metas.get(&*source.stem())
-            {
-                source.depend_on(*meta);
             }
         }
         // The first way into a linked folder wins, so it must be the same in every pass.
         listing.inner.sort_unstable_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
         Ok(listing)
-    }
-
-    /// What is absent is no problem: a harness may not be installed, and deletes files at any time.
-    fn failed(&mut self, path: &Path, error: &io::Error) {
-        if error.kind() != ErrorKind::NotFound {
-            self.scan.problems.push(unreadable(path, error));
-        }
     }
 }
 

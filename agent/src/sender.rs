@@ -13,7 +13,7 @@ use tokio::task::spawn_blocking;
 
 use crate::batch::{ChunkFacts, Ending, PackedBatch, Step};
 use crate::cache::Cache;
-use crate::hub::{Hub, OnEvent, Stopped};
+use crate::hub::{Hub, OffListChanged, OnEvent, Stopped};
 use crate::packer::{Packer, Work};
 use crate::state::State;
 use crate::transcript::Reading;
@@ -25,11 +25,6 @@ const ROUNDS: usize = 5;
 const SAVE_EVERY: Duration = Duration::from_secs(30);
 const TOO_LARGE: u16 = 413;
 const SMALLEST_CHUNK_BYTES: usize = 16 << 10;
-
-/// The batches that are packed already may hold what is now off.
-#[derive(Debug, thiserror::Error)]
-#[error("the sharing rules changed during the pass")]
-pub struct OffListChanged;
 
 /// What is known of a source between its first chunk and its ending.
 #[derive(Default)]
@@ -50,7 +45,7 @@ pub struct Sender<'a> {
     pub cache: &'a mut Cache,
     pub summary: &'a mut Summary,
     pub log_position: &'a mut u64,
-    /// As the hub named it when the pass began.
+    /// The key of the off list when the pass began.
     pub off_list: Option<Key>,
 }
 
@@ -210,10 +205,10 @@ impl Sender<'_> {
     fn book_ending(&mut self, index: usize, ending: Ending) {
         match ending {
             Ending::Whole => self.cache.record(&self.work.sources[index]),
-            Ending::Sifted => self.cache.record_held(&self.work.sources[index]),
-            Ending::Held => {
+            Ending::Filtered => self.cache.record_off(&self.work.sources[index]),
+            Ending::Off => {
                 self.summary.files_off += 1;
-                self.cache.record_held(&self.work.sources[index]);
+                self.cache.record_off(&self.work.sources[index]);
             }
             Ending::TooNew => self.summary.files_too_new += 1,
             Ending::Failed(message) => self.summary.failures.push(message),

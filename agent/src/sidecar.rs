@@ -1,58 +1,26 @@
 //! What the harnesses keep beside a transcript: titles, spawning calls and spilled tool results.
 
-use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, BufReader, Read};
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use relic_extract::{Spill, SubagentMeta};
+use relic_harness::{Source, Titles};
 use relic_proto::ids::Key;
 use relic_proto::limits;
 use relic_proto::sync::SessionPart;
 use rustix::fs::{Mode, OFlags};
 
-use crate::source::{Layout, Source};
-
-pub const CODEX_INDEX: &str = "session_index.jsonl";
-pub const META_SUFFIX: &str = ".meta.json";
-const META_BYTES: u64 = 1 << 20;
-const UUID_LENGTH: usize = 36;
 /// Four times what a row keeps of each end, so that redaction sees whole any secret that the cut divides.
 const SPILL_END_BYTES: u64 = 2 * limits::TOOL_RESULT_BYTES as u64;
 
-/// Codex threads' titles, by id.
-pub type Titles = HashMap<String, String>;
-
-pub fn read_codex_titles(index: &Path) -> io::Result<Titles> {
-    relic_extract::codex_titles(&mut BufReader::new(File::open(index)?))
-}
-
-/// A rollout's name ends in `THREAD` or `THREAD_ROLLOUT`.
-pub fn codex_title<'a>(titles: &'a Titles, source: &Source) -> Option<&'a String> {
-    if !matches!(source.layout, Layout::Rollout | Layout::LegacyRollout) || titles.is_empty() {
-        return None;
-    }
-    let stem = source.stem();
-    let head = stem.split('_').next()?;
-    titles.get(head.get(head.len().checked_sub(UUID_LENGTH)?..)?)
-}
-
-#[derive(Default)]
 pub struct Sidecar(SubagentMeta);
 
 impl Sidecar {
-    /// A sidecar that is missing or unreadable says nothing.
     pub fn of(source: &Source, titles: &Titles) -> Self {
-        if !matches!(source.layout, Layout::Subagent | Layout::FlatSubagent) {
-            return Self(SubagentMeta { title: codex_title(titles, source).cloned(), ..SubagentMeta::default() });
-        }
-        let mut bytes = Vec::new();
-        let path = source.path.with_file_name(source.stem().into_owned() + META_SUFFIX);
-        match File::open(path).and_then(|file| file.take(META_BYTES).read_to_end(&mut bytes)) {
-            Ok(_) => Self(relic_extract::claude_subagent_meta(&bytes)),
-            Err(_) => Self::default(),
-        }
+        let mut meta = source.adapter.sidecar(source, titles);
+        meta.title = meta.title.or_else(|| source.session.as_ref()?.title.clone());
+        Self(meta)
     }
 
     /// `None` when it says nothing.
@@ -71,14 +39,6 @@ impl Sidecar {
             part.parent = Some(format!("{main}.{agent}"));
         }
     }
-}
-
-pub fn spill_folder(source: &Source) -> Option<PathBuf> {
-    let session = match source.layout {
-        Layout::Session => source.path.with_file_name(&*source.stem()),
-        _ => source.session_folder()?.to_owned(),
-    };
-    Some(session.join("tool-results"))
 }
 
 /// Both ends of the text file in `folder` that has the base name of `pointer`. Links are not followed.

@@ -33,7 +33,7 @@ impl State {
         self.path("cache")
     }
 
-    pub fn held_folders_path(&self) -> PathBuf {
+    pub fn off_folders_path(&self) -> PathBuf {
         self.folder.join("held-folders.jsonl")
     }
 

@@ -54,6 +54,8 @@ pub struct Summary {
     pub files_postponed: u64,
     /// Files left alone because a newer version of relic has pushed them.
     pub files_too_new: u64,
+    /// Transcripts that wait until the hub is upgraded, because it is too old to take their harness.
+    pub files_awaiting_hub: u64,
     /// Memory files that were new or had changed.
     pub memory_files_sent: u64,
     /// Those that the hub now knows to be deleted here.

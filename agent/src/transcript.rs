@@ -1,27 +1,24 @@
 //! Turns one source into the chunks that bring the hub's cursor to its end.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, Read};
-use std::path::{Path, PathBuf};
+use std::io::{self, BufRead};
+use std::path::PathBuf;
 
-use anyhow::{Context, anyhow, ensure};
-use relic_extract::{Extractor, Format};
+use relic_extract::Extractor;
+use relic_harness::{Source, Titles};
 use relic_proto::ids::Key;
 use relic_proto::sync::{Checkpoint, Chunk, Cursor, Position, SessionPart};
 use relic_redact::Tally;
 use serde::{Deserialize, Serialize};
 
-use crate::AgentConfig;
 use crate::input::Input;
 use crate::off::Off;
 use crate::outgoing::Outgoing;
 use crate::project::Projects;
-use crate::sidecar::{self, Sidecar, Titles};
-use crate::source::{Layout, SUBAGENTS_FOLDER, Source};
+use crate::sidecar::{self, Sidecar};
 
-/// The text in a chunk.
+/// A chunk holds about this much text.
 pub const CHUNK_BYTES: usize = 1 << 20;
-const SNIFFED_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -41,8 +38,8 @@ struct Carried {
     has_rows: bool,
     complete: bool,
     /// Prompts of a history were left out under these rules, so other rules read it from its start.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    sifted_under: Option<Key>,
+    #[serde(rename = "sifted_under", skip_serializing_if = "Option::is_none")]
+    filtered_under: Option<Key>,
 }
 
 /// What reading any source needs.
@@ -71,35 +68,34 @@ pub struct Transcript<'a> {
     restart: bool,
     carried: Carried,
     is_finished: bool,
-    line_types: BTreeMap<String, u64>,
+    pub line_types: BTreeMap<String, u64>,
 }
 
 impl<'a> Transcript<'a> {
     /// Goes on from `cursor` if the bytes before it are unchanged, and otherwise starts a new generation.
-    pub fn open(source: &'a Source, format: Format, cursor: Option<&Cursor>, reading: &Reading) -> io::Result<Self> {
-        let mut input = Input::open(&source.path, source.is_packed())?;
+    pub fn open(source: &'a Source, cursor: Option<&Cursor>, reading: &Reading) -> io::Result<Self> {
+        let mut input = Input::of(source)?;
         let mut resumed = None;
         if let Some(Cursor { checkpoint, .. }) = cursor
-            && let Some(state) = restore(checkpoint, source, &format)
-            && state.0.sifted_under.is_none_or(|rules| reading.off.as_ref().is_some_and(|off| off.key == rules))
+            && let Some(state) = restore(checkpoint, source)
+            && state.0.filtered_under.is_none_or(|rules| reading.off.as_ref().is_some_and(|off| off.key == rules))
         {
             let is_intact = input.skip_to(checkpoint.offset)?.as_ref() == Some(&checkpoint.fingerprint);
             // One JSON document cannot be read from its middle.
-            if is_intact && (source.layout != Layout::LegacyRollout || input.fill_buf()?.is_empty()) {
+            if is_intact && (!source.layout.is_document() || input.fill_buf()?.is_empty()) {
                 resumed = Some(state);
             } else {
                 input = input.again()?;
             }
         }
         let restart = resumed.is_none();
-        let (carried, extractor) =
-            resumed.unwrap_or_else(|| (Carried::default(), Extractor::new(format, source.modified)));
+        let (carried, extractor) = resumed.unwrap_or_else(|| (Carried::default(), source.extractor()));
         Ok(Self {
             source,
             input,
             extractor,
             sidecar: Sidecar::of(source, &reading.titles),
-            spill_folder: sidecar::spill_folder(source),
+            spill_folder: source.adapter.spill_folder(source),
             expected: cursor.map(Cursor::position).unwrap_or_default(),
             restart,
             carried,
@@ -137,7 +133,7 @@ impl<'a> Transcript<'a> {
         if let Some(off) = &mut reading.off {
             let parts = sessions.len();
             sessions.retain(|part| !(part.history && off.holds_back(part.cwd.as_deref(), part.project.as_ref())));
-            carried.sifted_under = carried.sifted_under.or((sessions.len() < parts).then_some(off.key));
+            carried.filtered_under = carried.filtered_under.or((sessions.len() < parts).then_some(off.key));
         }
         let state =
             format!("{}\n{}", serde_json::to_string(&carried).map_err(io::Error::from)?, self.extractor.state());
@@ -146,7 +142,7 @@ impl<'a> Transcript<'a> {
             harness: self.source.harness(),
             expected: self.expected,
             restart: self.restart,
-            end: Checkpoint { offset, fingerprint, extractor: relic_extract::VERSION, state },
+            end: Checkpoint { offset, fingerprint, extractor: self.source.adapter.profile().version, state },
             complete: carried.complete,
             sessions,
             problems: extracted.problems,
@@ -168,67 +164,17 @@ impl<'a> Transcript<'a> {
             sidecar: session.as_ref().and_then(|_| self.sidecar.key()),
             session,
             has_rows,
-            sifted_under: self.carried.sifted_under,
+            filtered_under: self.carried.filtered_under,
             // A file that was blanked or overwritten with rubbish is as good as emptied, and must hide nothing.
             complete: self.is_finished && has_rows,
         }
     }
 }
 
-fn restore(checkpoint: &Checkpoint, source: &Source, format: &Format) -> Option<(Carried, Extractor)> {
-    let (carried, state) =
-        checkpoint.state.split_once('\n').filter(|_| checkpoint.extractor == relic_extract::VERSION)?;
-    Some((serde_json::from_str(carried).ok()?, Extractor::resume(format.clone(), source.modified, state).ok()?))
-}
-
-/// Gives `each` the chunks that a first push of `path` would send. The file may lie anywhere and have any name.
-/// Returns how many lines of each type it holds.
-pub fn extract_file(
-    path: &Path,
-    config: &AgentConfig,
-    mut each: impl FnMut(Chunk) -> anyhow::Result<()>,
-) -> anyhow::Result<BTreeMap<String, u64>> {
-    let cannot_read = || format!("cannot read {}", path.display());
-    let Some((source, format)) = identify(path).with_context(cannot_read)? else { return Ok(BTreeMap::new()) };
-    let index = source.path.ancestors().map(|folder| folder.join(sidecar::CODEX_INDEX)).find(|index| index.is_file());
-    let mut reading = Reading {
-        outgoing: Outgoing::new(config)?,
-        off: None,
-        projects: Projects::on_this_disk(config.roots.clone()),
-        titles: index.and_then(|index| sidecar::read_codex_titles(&index).ok()).unwrap_or_default(),
-        chunk_bytes: CHUNK_BYTES,
-    };
-    let mut transcript = Transcript::open(&source, format, None, &reading).with_context(cannot_read)?;
-    while let Some(piece) = transcript.next_piece(&mut reading).with_context(cannot_read)? {
-        each(piece.chunk)?;
-    }
-    Ok(transcript.line_types)
-}
-
-/// `None` for an empty file, which harnesses do leave behind.
-fn identify(path: &Path) -> anyhow::Result<Option<(Source, Format)>> {
-    let metadata = path.metadata()?;
-    ensure!(metadata.is_file(), "it is not a regular file");
-    let mut source = Source::new(std::path::absolute(path)?, Layout::Session, &metadata);
-    let mut head = Vec::new();
-    Input::open(path, source.is_packed())?.take(SNIFFED_BYTES).read_to_end(&mut head)?;
-    if head.is_empty() {
-        return Ok(None);
-    }
-    let format = Format::sniff(&path.file_name().unwrap_or_default().to_string_lossy(), &head)
-        .ok_or_else(|| anyhow!("it is not a Claude Code or Codex transcript, or its first lines are damaged"))?;
-    // Workflows put their agents two folders deeper.
-    let is_nested = source.path.ancestors().take(4).any(|folder| folder.ends_with(SUBAGENTS_FOLDER));
-    source.layout = match format {
-        Format::ClaudeTranscript { agent: None, .. } => Layout::Session,
-        Format::ClaudeTranscript { .. } if is_nested => Layout::Subagent,
-        Format::ClaudeTranscript { .. } => Layout::FlatSubagent,
-        Format::ClaudeHistory => Layout::History,
-        Format::CodexRollout { .. } => Layout::Rollout,
-        Format::CodexLegacyJson { .. } => Layout::LegacyRollout,
-    };
-    let format = if source.layout == Layout::Subagent { source.format() } else { format };
-    Ok(Some((source, format)))
+fn restore(checkpoint: &Checkpoint, source: &Source) -> Option<(Carried, Extractor)> {
+    let is_current = checkpoint.extractor == source.adapter.profile().version;
+    let (carried, state) = checkpoint.state.split_once('\n').filter(|_| is_current)?;
+    Some((serde_json::from_str(carried).ok()?, source.extractor().restore(state).ok()?))
 }
 
 #[cfg(test)]

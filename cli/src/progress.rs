@@ -7,6 +7,7 @@ use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 use relic_agent::{Event, OnEvent, Roots, Summary};
 
 use crate::output::{self, bytes, count, counted};
+use crate::settings::root_variables;
 
 const TEMPLATE: &str = "{wide_bar} {decimal_bytes}/{decimal_total_bytes}  {decimal_bytes_per_sec}  {eta} left {msg}";
 const LOG_EVERY: Duration = Duration::from_secs(10);
@@ -66,10 +67,12 @@ fn log_line(bar: &ProgressBar) -> String {
 }
 
 pub fn nothing_found(roots: &Roots) -> String {
-    let claude = roots.claude.iter().map(|root| root.join("projects"));
-    let places = claude.chain(roots.codex.iter().map(|root| root.join("sessions")));
-    let places: String = places.map(|place| format!("\n  {}", place.display())).collect();
-    format!("No transcripts found. Looked in:{places}\nSet CLAUDE_CONFIG_DIR or CODEX_HOME if they are elsewhere.")
+    let tops = roots.iter().filter_map(|(adapter, root)| {
+        let (pattern, _) = adapter.profile().stores.first()?;
+        Some(format!("\n  {}", root.join(pattern.split('/').next()?).display()))
+    });
+    let places: String = tops.collect();
+    format!("No transcripts found. Looked in:{places}\nSet {} if they are elsewhere.", root_variables())
 }
 
 /// `1,200 rows from 3 transcripts (4.1 MB read, 210 kB compressed)`
@@ -109,6 +112,10 @@ pub fn left_out(summary: &Summary) -> Vec<String> {
     let skipped = [
         (summary.files_postponed, "kept changing, and will be tried in the next push"),
         (summary.files_too_new, "came to the hub from a newer relic; upgrade to go on pushing them"),
+        (
+            summary.files_awaiting_hub,
+            "stayed on this machine: the hub is too old for that harness. Upgrade the hub, and push again",
+        ),
     ];
     let skipped = skipped.into_iter().filter(|(files, _)| *files > 0);
     let skipped = skipped.map(|(files, cause)| format!("{} {cause}", counted(files, "transcript")));

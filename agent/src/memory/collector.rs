@@ -1,4 +1,4 @@
-//! Turns a spot that has changed into what the hub must be told.
+//! Turns a place that has changed into what the hub must be told.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -13,18 +13,18 @@ use relic_proto::sharing::ProjectKey;
 use relic_proto::sync::{Project, ProjectBasis};
 use relic_redact::Tally;
 
-use super::ledger::{self, Ledger, Name, Record};
 use super::listing::Listing;
 use super::owners::Owners;
-use super::spots::{Disk, Spot};
+use super::places::{Disk, MemoryPlace};
+use crate::ledger::{self, Ledger, Name, Record};
 use crate::off::Off;
 use crate::outgoing::Outgoing;
 use crate::project::Projects;
 use crate::scan::unreadable;
 
-/// A spot's new record, which holds once the hub has taken its files.
+/// A place's new record, which holds once the hub has taken its files.
 pub struct Update {
-    pub spot: String,
+    pub place: String,
     pub record: Record,
     pub parcels: Vec<Parcel>,
     pub files_off: u64,
@@ -50,37 +50,39 @@ pub struct Collector<'a> {
 }
 
 impl Collector<'_> {
-    pub fn is_current(&self, spot: &Spot, record: &Record) -> bool {
-        let now = || ledger::signature(self.salt(spot), &record.watched, Timestamp::now());
+    pub fn is_current(&self, place: &MemoryPlace, record: &Record) -> bool {
+        let now = || ledger::signature(self.salt(place), &record.watched, Timestamp::now());
         record.signature.is_some() && record.signature == now()
     }
 
-    fn salt(&self, spot: &Spot) -> Key {
+    fn salt(&self, place: &MemoryPlace) -> Key {
         let off = self.off_key.unwrap_or_default().0.to_le_bytes();
-        let working_folders = if let Spot::Project(_, folders) = spot { &folders[..] } else { &[] };
-        Key::of(&working_folders.iter().map(String::as_bytes).chain([&off[..]]).collect::<Vec<_>>())
+        let working_folders = if let MemoryPlace::Project(_, folders) = place { &folders[..] } else { &[] };
+        // A harness that is new here may have files in a project that has not changed.
+        let others = self.disk.roots.others.iter().map(|(adapter, _)| adapter.profile().name.as_str().as_bytes());
+        Key::of(&working_folders.iter().map(String::as_bytes).chain([&off[..]]).chain(others).collect::<Vec<_>>())
     }
 
-    pub fn collect(&mut self, spot: &Spot, ledger: &Ledger) -> anyhow::Result<Update> {
+    pub fn collect(&mut self, place: &MemoryPlace, ledger: &Ledger) -> anyhow::Result<Update> {
         let started = Timestamp::now();
-        let Listing { files, watched, problems, .. } = Listing::of(spot, self.disk);
-        let old = ledger.records.get(&spot.name()).map(|record| record.files.iter().cloned());
+        let Listing { files, watched, problems, .. } = Listing::of(place, self.disk);
+        let old = ledger.records.get(&place.name()).map(|record| record.files.iter().cloned());
         let mut sent: BTreeMap<Name, Key> = old.into_iter().flatten().collect();
-        let owners = match spot {
-            Spot::Project(_, working_folders) => working_folders.clone(),
-            Spot::Auto(folder) if !files.is_empty() || !sent.is_empty() => {
+        let owners = match place {
+            MemoryPlace::Project(_, working_folders) => working_folders.clone(),
+            MemoryPlace::Auto(folder) if !files.is_empty() || !sent.is_empty() => {
                 self.owners.of(folder.parent().unwrap_or(folder), self.disk, &ledger.folders)
             }
             _ => Vec::new(),
         };
-        let (cwd, project) = self.project_of(spot, &owners);
-        let personal = matches!(spot, Spot::Auto(_)) && self.are_several_projects(&owners);
-        let is_orphan = matches!(spot, Spot::Auto(_)) && owners.is_empty() && !files.is_empty();
+        let (cwd, project) = self.project_of(place, &owners);
+        let personal = matches!(place, MemoryPlace::Auto(_)) && self.are_several_projects(&owners);
+        let is_orphan = matches!(place, MemoryPlace::Auto(_)) && owners.is_empty() && !files.is_empty();
         let mut is_whole = problems.is_empty();
         let gone = sent.keys().filter(|name| is_whole && !files.contains_key(name) && self.is_deleted(name));
         let gone: Vec<_> = gone.map(|name| (name.clone(), None)).collect();
-        let record = Record { watched, problems, is_orphan, main_checkout: self.main_of(spot), ..Record::default() };
-        let mut update = Update { spot: spot.name(), record, parcels: Vec::new(), files_off: 0 };
+        let record = Record { watched, problems, is_orphan, main_checkout: self.main_of(place), ..Record::default() };
+        let mut update = Update { place: place.name(), record, parcels: Vec::new(), files_off: 0 };
 
         for (name, path) in files.into_iter().map(|(name, path)| (name, Some(path))).chain(gone) {
             let modified = path.as_deref().and_then(modified).unwrap_or(started);
@@ -93,7 +95,7 @@ impl Collector<'_> {
             if key.is_some() && sent.get(&name) == key.as_ref() {
                 continue;
             }
-            if self.holds_back(spot, &owners, path.as_deref())? {
+            if self.holds_back(place, &owners, path.as_deref())? {
                 update.files_off += u64::from(path.is_some());
                 continue;
             }
@@ -113,15 +115,15 @@ impl Collector<'_> {
         }
         update.record.files = sent.into_iter().collect();
         update.record.signature =
-            ledger::signature(self.salt(spot), &update.record.watched, started).filter(|_| is_whole);
+            ledger::signature(self.salt(place), &update.record.watched, started).filter(|_| is_whole);
         Ok(update)
     }
 
     /// A removed worktree's copies would otherwise stand for the project's files as long as they are the newest.
-    pub fn retire(&self, spot: String, record: &Record) -> Update {
+    pub fn retire(&self, place: String, record: &Record) -> Update {
         let own = record.files.iter().filter(|(name, sent)| name.scope != MemoryScope::Auto && *sent != Key::default());
         let parcels = own.map(|(name, _)| self.parcel(name.clone(), None, Timestamp::now(), None, None)).collect();
-        Update { spot, record: Record::default(), parcels, files_off: 0 }
+        Update { place, record: Record::default(), parcels, files_off: 0 }
     }
 
     fn parcel(
@@ -139,14 +141,14 @@ impl Collector<'_> {
         Parcel { name, file, redacted }
     }
 
-    fn project_of(&mut self, spot: &Spot, owners: &[String]) -> (Option<String>, Option<Project>) {
-        match (spot, owners.first()) {
+    fn project_of(&mut self, place: &MemoryPlace, owners: &[String]) -> (Option<String>, Option<Project>) {
+        match (place, owners.first()) {
             (_, Some(cwd)) => {
                 let project = self.projects.of(Some(cwd), None);
                 // The working folder may be one that is off, in a project that is not.
                 (project.as_ref().and_then(|project| project.root.clone()).or(Some(cwd.clone())), project)
             }
-            (Spot::Auto(folder), None) => {
+            (MemoryPlace::Auto(folder), None) => {
                 let name = folder.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy().into();
                 (Some(self.disk.spell(folder)), Some(Project { name, basis: ProjectBasis::Folder, root: None }))
             }
@@ -164,10 +166,10 @@ impl Collector<'_> {
         owners.iter().map(site).collect::<BTreeSet<_>>().len() > 1
     }
 
-    fn main_of(&self, spot: &Spot) -> Option<String> {
-        let Spot::Project(root, _) = spot else { return None };
+    fn main_of(&self, place: &MemoryPlace) -> Option<String> {
+        let MemoryPlace::Project(root, _) = place else { return None };
         let main = (!self.disk.is_copy).then(|| auto_memory_root(&self.disk.env, root)).filter(|main| main != root);
-        main.map(|main| Spot::Project(main, Vec::new()).name())
+        main.map(|main| MemoryPlace::Project(main, Vec::new()).name())
     }
 
     /// For a file that is no longer listed. Notes that a setting has left behind are still notes.
@@ -177,7 +179,7 @@ impl Collector<'_> {
             && found.map_or_else(|error| error.kind() == ErrorKind::NotFound, |_| name.scope != MemoryScope::Auto)
     }
 
-    fn holds_back(&mut self, spot: &Spot, owners: &[String], file: Option<&Path>) -> anyhow::Result<bool> {
+    fn holds_back(&mut self, place: &MemoryPlace, owners: &[String], file: Option<&Path>) -> anyhow::Result<bool> {
         let Some(key) = self.off_key else { return Ok(false) };
         let off = match &mut self.off {
             Some(off) => off,
@@ -189,12 +191,12 @@ impl Collector<'_> {
         }
         let projects = &mut self.projects;
         let mut is_off = |cwd: &str| off.holds_back(Some(cwd), projects.of(Some(cwd), None).as_ref());
-        Ok(match spot {
-            Spot::User(..) => off.is_the_default(),
+        Ok(match place {
+            MemoryPlace::User(..) => off.is_the_default(),
             // They may speak of any project.
-            Spot::Memories(..) => true,
-            Spot::Auto(_) => owners.is_empty() || owners.iter().any(|cwd| is_off(cwd)),
-            Spot::Project(root, _) => {
+            MemoryPlace::Memories(..) => true,
+            MemoryPlace::Auto(_) => owners.is_empty() || owners.iter().any(|cwd| is_off(cwd)),
+            MemoryPlace::Project(root, _) => {
                 // An import can reach into a submodule, which is a project of its own.
                 let inner = folder.filter(|folder| folder.starts_with(root) && !self.disk.is_copy);
                 let inner = inner.and_then(|folder| inner_checkout(&folder, root));

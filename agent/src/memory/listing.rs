@@ -1,18 +1,20 @@
-//! Which files of a spot may leave the machine, and what to watch to know when that changes.
+//! Which files of a place may leave the machine, and what to watch to know when that changes.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use relic_harness::Profile;
 use relic_memory::{
-    ClaudeSettings, Environment, InstructionFile, Layer, markdown_files, project_files, real_path, user_files,
+    ClaudeSettings, Environment, InstructionFile, Layer, files_below, markdown_files, project_files, real_path,
+    user_files_in,
 };
 use relic_proto::Harness;
 use relic_proto::memory::MemoryScope;
 
-use super::ledger::Name;
-use super::spots::{Disk, Spot, lies_in};
+use super::places::{Disk, MemoryPlace, lies_in};
+use crate::ledger::Name;
 use crate::scan::unreadable;
 
 const PROSE_EXTENSIONS: [&str; 6] = ["md", "mdc", "mdx", "markdown", "txt", "rst"];
@@ -28,40 +30,36 @@ pub struct Listing<'a> {
 }
 
 impl<'a> Listing<'a> {
-    pub fn of(spot: &Spot, disk: &'a Disk) -> Self {
+    pub fn of(place: &MemoryPlace, disk: &'a Disk) -> Self {
         let mut listing = Self { disk, files: BTreeMap::new(), watched: BTreeSet::new(), problems: Vec::new() };
-        match spot {
-            Spot::User(harness, root) => listing.user(*harness, root),
-            Spot::Memories(Harness::Codex, root) => {
-                listing.notes(Harness::Codex, MemoryScope::Memories, root, &root.join("memories"));
+        match place {
+            MemoryPlace::User(adapter, root) => listing.user(adapter.profile(), root),
+            MemoryPlace::Memories(harness, base, folders) => {
+                folders.iter().for_each(|name| listing.notes(*harness, MemoryScope::Memories, base, &base.join(name)));
             }
-            Spot::Memories(harness, folder) => listing.notes(*harness, MemoryScope::Memories, folder, folder),
-            Spot::Auto(folder) => listing.notes(Harness::Claude, MemoryScope::Auto, folder, folder),
-            Spot::Project(root, working_folders) => listing.project(root, working_folders),
+            MemoryPlace::Auto(folder) => listing.notes(Harness::Claude, MemoryScope::Auto, folder, folder),
+            MemoryPlace::Project(root, working_folders) => listing.project(root, working_folders),
         }
         listing
     }
 
-    fn user(&mut self, harness: Harness, root: &Path) {
-        let (mut env, nowhere) = (self.disk.env.clone(), PathBuf::from("/dev/null"));
-        (env.claude, env.codex) = (root.to_owned(), nowhere);
-        let rules = root.join("rules");
-        match harness {
-            Harness::Claude => self.watch_tree(&rules),
-            _ => std::mem::swap(&mut env.claude, &mut env.codex),
-        }
-        ["CLAUDE.md", "AGENTS.md", "AGENTS.override.md"].iter().for_each(|name| self.watch(&root.join(name)));
-        for file in user_files(&env) {
+    fn user(&mut self, profile: &Profile, root: &Path) {
+        let (folders, files): (Vec<&str>, Vec<&str>) = profile.memory.user.iter().partition(|name| name.ends_with('/'));
+        let [rules, mut paths] = [folders, files].map(|names| Vec::from_iter(names.iter().map(|name| root.join(name))));
+        paths.iter().for_each(|path| self.watch(path));
+        rules.iter().for_each(|folder| self.watch_tree(folder));
+        paths.extend(rules.iter().flat_map(|folder| markdown_files(folder)));
+        for file in user_files_in(&self.disk.env, root, paths) {
             self.watch_file(&file);
             let Ok(rest) = file.path.strip_prefix(root) else { continue };
             // A dotfile manager links the main file, the folder of rules, or each rule to its twin in a like tree.
             let is_managed = rest.parent() == Some(Path::new("")) && file.imported_by.is_none()
-                || lies_in(&file.path, &rules)
+                || rules.iter().any(|folder| lies_in(&file.path, folder))
                 || file.path.canonicalize().is_ok_and(|real| real.ends_with(rest));
             // An import must not carry a project's notes past that project's `off`.
             let is_notes = ["projects", "memories"].iter().any(|name| lies_in(&file.path, &root.join(name)));
             if (is_managed || lies_in(&file.path, root)) && !is_notes {
-                self.add(harness, MemoryScope::User, root, &file.path);
+                self.add(profile.name, MemoryScope::User, root, &file.path);
             }
         }
     }
@@ -90,9 +88,10 @@ impl<'a> Listing<'a> {
                 if lies_in(&rules, root) {
                     self.watch_tree(&rules);
                 }
+                disk.roots.iter().for_each(|(adapter, _)| self.own_instructions(adapter.profile(), root, folder));
             }
             files.extend(project_files(&disk.env, &dir));
-            self.chosen_notes(root, &dir);
+            self.configured_notes(root, &dir);
         }
         let private = private_paths(&files);
         for file in files.iter().filter(|file| !disk.is_in_harness_folder(&file.path)) {
@@ -103,16 +102,40 @@ impl<'a> Listing<'a> {
         }
     }
 
+    /// The files in one folder of a project that this harness alone looks for.
+    fn own_instructions(&mut self, profile: &Profile, root: &Path, folder: &Path) {
+        for name in profile.memory.project {
+            let named = folder.join(name);
+            self.watch(&named);
+            let is_folder = name.ends_with('/') && lies_in(&named, root);
+            if is_folder {
+                self.watch_tree(&named);
+            }
+            for path in if is_folder { files_below(&named) } else { vec![named] } {
+                if lies_in(&path, root) && path.is_file() && !self.disk.is_in_harness_folder(&path) {
+                    let is_local = real_path(&path).to_string_lossy().ends_with(".local.md");
+                    self.watch(&path);
+                    self.add(
+                        profile.name,
+                        if is_local { MemoryScope::Local } else { MemoryScope::Project },
+                        root,
+                        &path,
+                    );
+                }
+            }
+        }
+    }
+
     /// The `autoMemoryDirectory` of a project's own settings. Whoever wrote the repository may have set it, so it
     /// must hold auto memory, and leaves the project only on the user's own word.
-    fn chosen_notes(&mut self, root: &Path, dir: &Path) {
+    fn configured_notes(&mut self, root: &Path, dir: &Path) {
         let disk = self.disk;
-        let Some((chosen, layer)) = ClaudeSettings::load(&disk.env, dir).auto_memory_directory() else { return };
+        let Some((setting, layer)) = ClaudeSettings::load(&disk.env, dir).auto_memory_directory() else { return };
         if !layer.is_in_project() {
             return;
         }
-        self.watch(&chosen);
-        let Some(folder) = disk.find_setting(&chosen) else { return };
+        self.watch(&setting);
+        let Some(folder) = disk.find_setting(&setting) else { return };
         self.watch(&folder);
         let is_anothers = |claude: &PathBuf| {
             lies_in(&folder, &claude.join("projects"))

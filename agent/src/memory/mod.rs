@@ -1,13 +1,12 @@
 //! The step of a pass that pushes memory files.
 //!
-//! `spots` finds the places that may hold any. One whose watched paths are as the `ledger` remembers costs a few
+//! `places` finds the folders that may hold any. One whose watched paths are as the `ledger` remembers costs a few
 //! `stat` calls. Of any other the `collector` reads the `listing`, and sends the files whose text has changed.
 
 mod collector;
-mod ledger;
 mod listing;
 mod owners;
-mod spots;
+mod places;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -21,23 +20,21 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use self::collector::{Collector, Update};
-pub use self::ledger::Ledger;
 pub use self::listing::may_hold_notes;
-use self::spots::{Disk, Spot};
+use self::places::{Disk, MemoryPlace};
 use crate::cache::Cache;
-use crate::hub::{Hub, Stopped};
+use crate::hub::{Hub, OffListChanged, Stopped, off_list};
 use crate::off::Off;
 use crate::outgoing::Outgoing;
-use crate::pass::off_list;
+use crate::places::working_folder;
 use crate::project::Projects;
-use crate::sender::OffListChanged;
 use crate::{AgentConfig, ClientError, PushOptions, Summary};
 
 const PUSH_BYTES: usize = 2 << 20;
 const NOT_FOUND: u16 = 404;
 const TOO_LARGE: u16 = 413;
 
-/// It blocks, on the disk and on the hub.
+/// This step blocks, on the disk and on the hub.
 pub struct Step {
     pub config: AgentConfig,
     pub options: PushOptions,
@@ -46,9 +43,9 @@ pub struct Step {
     pub stop: CancellationToken,
     pub outgoing: Outgoing,
     pub off_key: Option<Key>,
-    /// As the hub named it when the pass began.
+    /// The key of the off list when the pass began.
     pub off_list: Option<Key>,
-    pub held_folders: PathBuf,
+    pub off_folders: PathBuf,
     pub cache: Cache,
     pub summary: Summary,
     pub log_position: u64,
@@ -67,12 +64,12 @@ impl Step {
 
     fn push(&mut self, projects: Projects) -> anyhow::Result<()> {
         let disk = Disk::new(&self.config, self.options.import);
-        let spots = self.spots(&disk)?;
+        let places = self.places(&disk)?;
         let (machine, outgoing, paths) = (self.machine.clone(), self.outgoing.clone(), self.config.off_paths.clone());
-        let (hub, held_folders) = (self.hub.clone().filter(|_| self.off_list.is_some()), self.held_folders.clone());
+        let (hub, off_folders) = (self.hub.clone().filter(|_| self.off_list.is_some()), self.off_folders.clone());
         let load_off = |key| {
             let list = Handle::current().block_on(off_list(hub.as_ref(), &machine))?;
-            Ok(Off::new(key, &machine.id, paths.clone(), list, held_folders.clone()))
+            Ok(Off::new(key, &machine.id, paths.clone(), list, off_folders.clone()))
         };
         let mut collector = Collector {
             disk: &disk,
@@ -84,15 +81,16 @@ impl Step {
             off: None,
             load_off: &load_off,
         };
-        let (mut updates, mut bytes) = (self.removed_worktrees(&spots, &collector), 0);
-        for spot in &spots {
+        let (mut updates, mut bytes) = (self.removed_worktrees(&places, &collector), 0);
+        for place in &places {
             ensure!(!self.stop.is_cancelled(), Stopped);
             let ledger = self.cache.memory();
-            if let Some(record) = ledger.records.get(&spot.name()).filter(|record| collector.is_current(spot, record)) {
+            if let Some(record) = ledger.records.get(&place.name()).filter(|record| collector.is_current(place, record))
+            {
                 self.summary.failures.extend(record.problems.iter().cloned());
                 continue;
             }
-            let update = collector.collect(spot, ledger)?;
+            let update = collector.collect(place, ledger)?;
             bytes += update.parcels.iter().map(|parcel| size(&parcel.file)).sum::<usize>();
             updates.push(update);
             if bytes >= PUSH_BYTES {
@@ -103,46 +101,48 @@ impl Step {
         self.deliver(updates)
     }
 
-    fn spots(&mut self, disk: &Disk) -> anyhow::Result<Vec<Spot>> {
-        let Some(chosen) = &self.options.only else {
+    fn places(&mut self, disk: &Disk) -> anyhow::Result<Vec<MemoryPlace>> {
+        let Some(selected) = &self.options.only else {
             if self.cache.memory().lacks_folders {
                 let list = Handle::current().block_on(off_list(self.hub.as_ref(), &self.machine))?;
                 self.cache.learn_folders(list.working_folders);
                 self.cache.memory_mut().lacks_folders = false;
             }
-            return Ok(disk.spots(&self.cache.memory().folders));
+            return Ok(disk.places(&self.cache.memory().folders));
         };
-        let working_folders: Vec<_> = chosen.iter().filter_map(|path| owners::working_folder(path)).collect();
-        let mut wanted: HashSet<_> = chosen.iter().map(|path| path.with_file_name("memory")).collect();
+        let working_folders: Vec<_> = selected.iter().filter_map(|path| working_folder(&disk.roots, path)).collect();
+        let mut wanted: HashSet<_> = selected.iter().map(|path| path.with_file_name("memory")).collect();
         for folder in working_folders.iter().map(Path::new) {
             wanted.extend([project_root(&disk.env, folder), auto_memory_dir(&disk.env, folder)]);
         }
         let wanted: HashSet<_> = wanted.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
         self.cache.learn_folders(working_folders);
-        let mut spots = disk.spots(&self.cache.memory().folders);
-        spots.retain(|spot| match spot {
-            Spot::Auto(at) | Spot::Project(at, _) => at.canonicalize().is_ok_and(|at| wanted.contains(&at)),
-            Spot::User(..) | Spot::Memories(..) => true,
+        let mut places = disk.places(&self.cache.memory().folders);
+        places.retain(|place| match place {
+            MemoryPlace::Auto(at) | MemoryPlace::Project(at, _) => {
+                at.canonicalize().is_ok_and(|at| wanted.contains(&at))
+            }
+            MemoryPlace::User(..) | MemoryPlace::Memories(..) => true,
         });
-        Ok(spots)
+        Ok(places)
     }
 
     /// Any other folder that is gone may only be unmounted, and the hub outlives it.
-    fn removed_worktrees(&self, spots: &[Spot], collector: &Collector) -> Vec<Update> {
+    fn removed_worktrees(&self, places: &[MemoryPlace], collector: &Collector) -> Vec<Update> {
         if self.options.only.is_some() {
             return Vec::new();
         }
-        let present: HashSet<_> = spots.iter().map(Spot::name).collect();
-        let records = self.cache.memory().records.iter().filter(|(spot, _)| !present.contains(*spot));
+        let present: HashSet<_> = places.iter().map(MemoryPlace::name).collect();
+        let records = self.cache.memory().records.iter().filter(|(place, _)| !present.contains(*place));
         let removed =
             records.filter(|(_, record)| record.main_checkout.as_ref().is_some_and(|at| present.contains(at)));
-        removed.map(|(spot, record)| collector.retire(spot.clone(), record)).collect()
+        removed.map(|(place, record)| collector.retire(place.clone(), record)).collect()
     }
 
     fn deliver(&mut self, updates: Vec<Update>) -> anyhow::Result<()> {
         let files: Vec<_> = updates.iter().flat_map(|update| &update.parcels).map(|parcel| &parcel.file).collect();
         let mut outcomes = self.post(&files)?.into_iter();
-        for Update { spot, mut record, parcels, files_off } in updates {
+        for Update { place, mut record, parcels, files_off } in updates {
             for (parcel, outcome) in parcels.into_iter().zip(&mut outcomes) {
                 match outcome {
                     FileOutcome::Unchanged => {}
@@ -162,7 +162,7 @@ impl Step {
             }
             self.summary.memory_files_off += files_off;
             self.summary.failures.extend(record.problems.iter().cloned());
-            self.cache.memory_mut().records.insert(spot, record);
+            self.cache.memory_mut().records.insert(place, record);
         }
         Ok(())
     }

@@ -6,10 +6,8 @@ use std::path::{Path, PathBuf};
 
 use relic_memory::{auto_memory_root, project_folder_name};
 
-use super::spots::Disk;
-use crate::project::Projects;
-use crate::source::{Layout, Source};
-use crate::whereabouts;
+use super::places::Disk;
+use crate::places::working_folder;
 
 #[derive(Default)]
 pub struct Owners {
@@ -28,21 +26,13 @@ impl Owners {
             owners.extend(on_disk(Path::new("/"), &name).iter().map(|folder| folder.to_string_lossy().into_owned()));
         }
         if owners.is_empty() {
-            let mut transcripts = fs::read_dir(project_folder).into_iter().flatten().flatten();
-            owners.extend(transcripts.find_map(|entry| working_folder(&entry.path())));
+            let files = fs::read_dir(project_folder).into_iter().flatten().flatten().map(|entry| entry.path());
+            let mut transcripts = files.filter(|path| path.extension().is_some_and(|extension| extension == "jsonl"));
+            owners.extend(transcripts.find_map(|path| working_folder(&disk.roots, &path)));
         }
         owners.sort_by_cached_key(|folder| disk.find(folder).is_none());
         owners
     }
-}
-
-pub fn working_folder(transcript: &Path) -> Option<String> {
-    transcript.extension().filter(|extension| *extension == "jsonl")?;
-    let metadata = transcript.metadata().ok().filter(fs::Metadata::is_file)?;
-    let is_rollout = transcript.file_name()?.to_string_lossy().starts_with("rollout-");
-    let source =
-        Source::new(transcript.to_owned(), if is_rollout { Layout::Rollout } else { Layout::Session }, &metadata);
-    whereabouts::of(&source, &mut Projects::on_another_disk()).ok()??.0
 }
 
 /// Notes are named after the main checkout, in which no session need have run.

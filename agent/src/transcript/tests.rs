@@ -1,10 +1,12 @@
 use std::fs;
 
+use relic_harness::Layout;
+use relic_harness::claude::Claude;
 use serde_json::json;
 
 use super::*;
 use crate::scan::tests::write;
-use crate::{Roots, Schedule};
+use crate::{AgentConfig, Roots, Schedule};
 
 /// One subagent's file, and the cursor that a hub would keep for it.
 struct Fixture {
@@ -38,7 +40,7 @@ impl Fixture {
 
     fn push(&mut self, content: &str) -> Vec<Chunk> {
         write(self.path(), content);
-        let source = Source::new(self.path(), Layout::Subagent, &fs::metadata(self.path()).unwrap());
+        let source = Source::new(&Claude, self.path(), Layout::Subagent, &fs::metadata(self.path()).unwrap());
         let config = AgentConfig {
             state_dir: PathBuf::new(),
             machine_name: String::new(),
@@ -56,7 +58,7 @@ impl Fixture {
             titles: Titles::new(),
             chunk_bytes: self.chunk_bytes,
         };
-        let mut transcript = Transcript::open(&source, source.format(), self.cursor.as_ref(), &reading).unwrap();
+        let mut transcript = Transcript::open(&source, self.cursor.as_ref(), &reading).unwrap();
         let mut chunks = Vec::new();
         while let Some(Piece { chunk, .. }) = transcript.next_piece(&mut reading).unwrap() {
             assert_eq!(chunk.expected, self.cursor.as_ref().map(Cursor::position).unwrap_or_default());

@@ -16,7 +16,7 @@ use crate::{output, progress};
 #[command(after_help = "Each line has a `type`: session, row, usage (one a model reply) or problem.\n\
     A session's line comes before its rows, and again if more is learnt of it.")]
 pub struct Args {
-    /// A Claude Code or Codex transcript, plain or .zst
+    /// A harness's transcript, plain or .zst, or its database
     file: PathBuf,
     /// The output is always NDJSON
     #[arg(long, hide = true)]

@@ -25,7 +25,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A Claude Code or Codex transcript, plain or .zst
+    /// A harness's transcript, plain or .zst, or its database
     file: PathBuf,
     /// Print one JSON object
     #[arg(long)]

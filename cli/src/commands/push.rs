@@ -24,7 +24,7 @@ pub struct Args {
     /// Only transcripts modified since a date, a time or an age such as 7d
     #[arg(long, value_name = "DATE", value_parser = crate::filters::instant)]
     since: Option<Timestamp>,
-    /// Import a copy of a home folder, or of a .claude or .codex folder. An import only adds rows
+    /// Import a copy of a home folder, or of a harness's folder such as .claude. An import only adds rows
     #[arg(long, value_name = "DIR", requires = "machine")]
     from: Option<PathBuf>,
     /// The name of the machine that the transcripts come from

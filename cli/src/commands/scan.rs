@@ -10,7 +10,7 @@ use crate::{output, progress};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// List a copy of a home folder, or of a .claude or .codex folder
+    /// List a copy of a home folder, or of a harness's folder such as .claude
     #[arg(long, value_name = "DIR")]
     from: Option<PathBuf>,
     /// The output is always NDJSON

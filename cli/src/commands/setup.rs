@@ -1,12 +1,14 @@
 //! `relic setup`
 
 use anyhow::bail;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use relic_harness::{Adapter, Host};
 
 use super::WrongUsage;
 use crate::hook::Task;
 use crate::output::{self, FAINT, NAME, PLAIN, STRONG, Text};
-use crate::settings::Settings;
-use crate::setup::{Action, Change, Edit, Goal, Launch, claude, codex};
+use crate::settings::{Settings, host};
+use crate::setup::{self, Action, Change, Edit, Goal, Launch};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -20,7 +22,8 @@ Run it again after moving relic. It never writes a token.";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    harness: Harness,
+    #[arg(value_parser = harnesses())]
+    harness: &'static dyn Adapter,
     /// Add the hook that gives Claude Code a brief when a session starts
     #[arg(long)]
     brief: bool,
@@ -32,33 +35,39 @@ pub struct Args {
     dry_run: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Harness {
-    /// The MCP server, and hooks that push each turn
-    Claude,
-    /// The MCP server
-    Codex,
+fn harnesses() -> impl TypedValueParser<Value = &'static dyn Adapter> {
+    let value = |adapter: &&dyn Adapter| {
+        let help = if has_hooks(*adapter) { "The MCP server, and hooks that push each turn" } else { "The MCP server" };
+        PossibleValue::new(adapter.profile().name.as_str()).help(help)
+    };
+    PossibleValuesParser::new(relic_harness::ALL.iter().map(value))
+        .try_map(|name| name.parse().ok().and_then(relic_harness::find).ok_or("it is no harness"))
+}
+
+fn has_hooks(adapter: &dyn Adapter) -> bool {
+    setup::hooks_file(adapter, &Host::default()).is_some()
 }
 
 pub fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
     let goal = match (args.undo, args.brief) {
-        (_, true) if args.harness == Harness::Codex => bail!(WrongUsage("--brief is for Claude Code alone".into())),
+        (_, true) if !has_hooks(args.harness) => {
+            let able = relic_harness::ALL.iter().filter(|adapter| has_hooks(**adapter));
+            let titles: Vec<_> = able.map(|adapter| adapter.profile().title).collect();
+            bail!(WrongUsage(format!("--brief is for {} alone", titles.join(" and "))))
+        }
         (false, brief) => Goal::Install { brief },
         (true, false) => Goal::Remove,
         (true, true) => Goal::RemoveBrief,
     };
     let launch = Launch::of_this_process(settings)?;
-    let (harness, edits) = match args.harness {
-        Harness::Claude => ("Claude Code", claude::plan(&launch, goal)?),
-        Harness::Codex => ("Codex", codex::plan(&launch, goal)?),
-    };
+    let (harness, edits) = (args.harness.profile().title, setup::plan(args.harness, &host()?, &launch, goal)?);
     for edit in &edits {
-        // Written first: a closed pipe ends the command with success.
+        // The files are written before the listing, because a closed pipe ends the command with success.
         if !args.dry_run && edit.changes_anything() {
             edit.write()?;
         }
     }
-    if args.undo && !args.dry_run && args.harness == Harness::Claude {
+    if args.undo && !args.dry_run && has_hooks(args.harness) {
         Task::ALL.into_iter().for_each(|task| task.clear_failure(&settings.folders));
     }
     output::print(&listing(&edits))?;

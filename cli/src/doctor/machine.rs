@@ -8,7 +8,7 @@ use relic_agent::AgentConfig;
 use super::{Check, Finding};
 use crate::output::{bytes, counted, shell_word};
 use crate::service::{Manager, State};
-use crate::settings::Settings;
+use crate::settings::{Settings, root_variables};
 
 const CONFIG: Check = Check("config");
 const SECRETS: Check = Check("secrets");
@@ -72,7 +72,7 @@ pub fn roots(agent: &AgentConfig, findings: &mut Vec<Finding>) -> bool {
         let places: Vec<String> = agent.roots.all().map(|root| root.display().to_string()).collect();
         findings.push(ROOTS.warn(
             format!("no transcripts in {}", places.join(" or ")),
-            "If they are elsewhere, set CLAUDE_CONFIG_DIR or CODEX_HOME, or [roots] in config.toml.",
+            format!("If they are elsewhere, set {}, or [roots] in config.toml.", root_variables()),
         ));
     }
     let remedy = format!("Let your user read it. `relic scan` names all {}.", scan.problems.len());

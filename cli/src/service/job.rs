@@ -16,8 +16,6 @@ const PATH_VARIABLES: &[&str] = &[
     "RELIC_EMBED_FOLDER",
     "RELIC_CLAUDE_MANAGED_DIR",
     "HF_HOME",
-    "CLAUDE_CONFIG_DIR",
-    "CODEX_HOME",
     "XDG_CONFIG_HOME",
     "XDG_DATA_HOME",
     "XDG_CACHE_HOME",
@@ -44,7 +42,7 @@ impl Job {
         let (mut variables, mut secrets) = (BTreeMap::new(), BTreeMap::new());
         let runs_hub = matches!(arguments.first().map(String::as_str), Some("up" | "hub"));
         for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
-            if PATH_VARIABLES.contains(&name.as_str()) {
+            if PATH_VARIABLES.contains(&name.as_str()) || relic_harness::variables().any(|known| known == name) {
                 let path = settings::path_variable(&name)?.map(|path| text(&name, path)).transpose()?;
                 variables.extend(path.map(|path| (name, path)));
             } else if PLAIN_VARIABLES.contains(&name.as_str()) {

@@ -2,6 +2,7 @@
 
 #![cfg_attr(not(feature = "hub"), allow(dead_code, reason = "one file must suit every build"))]
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::marker::PhantomData;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
@@ -11,6 +12,7 @@ use std::str::FromStr;
 use anyhow::anyhow;
 use bytesize::ByteSize;
 use relic_agent::Schedule;
+use relic_proto::Harness;
 use serde::{Deserialize, Deserializer, de};
 
 use crate::files::{line_number, read_if_present, settings_text};
@@ -24,7 +26,7 @@ pub struct ConfigFile {
     pub allow_http: bool,
     pub machine: Option<Parsed<Word>>,
     pub schedule: Option<Parsed<Schedule>>,
-    pub roots: RootsTable,
+    pub roots: BTreeMap<KnownHarness, Vec<PathBuf>>,
     pub redact: RedactTable,
     pub sharing: SharingTable,
     pub hub: HubTable,
@@ -32,11 +34,16 @@ pub struct ConfigFile {
     pub prices: relic_proto::prices::Prices,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a [roots] table")]
-pub struct RootsTable {
-    pub claude: Vec<PathBuf>,
-    pub codex: Vec<PathBuf>,
+/// A key that names a harness in the registry.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct KnownHarness(pub Harness);
+
+impl<'de> Deserialize<'de> for KnownHarness {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let key = String::deserialize(deserializer)?;
+        let known = relic_harness::names().find(|name| name.as_str() == key);
+        known.map(Self).ok_or_else(|| de::Error::unknown_field(&key, &relic_harness::NAMES))
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -289,6 +296,7 @@ mod tests {
         for (text, start) in [
             ("\nshedule = \"5m\"", "line 2, in `shedule`: unknown key `shedule`, expected one of"),
             ("[hub]\n\nport = 1", "line 3, in `hub`: unknown key `port`"),
+            ("[roots]\nclaude = []\nclod = []", "line 3, in `roots`: unknown key `clod`, expected "),
             ("schedule = \"often\"", "line 1, in `schedule`: `often` is not a schedule"),
             ("schedule = 10m", "line 1, in `schedule`: "),
             ("allow_http = \"yes\"", "line 1, in `allow_http`: invalid type"),

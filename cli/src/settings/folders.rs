@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use etcetera::BaseStrategy;
+use relic_harness::Host;
 
 const OWNER_ONLY: u32 = 0o700;
 const STICKY: u32 = 0o1000;
@@ -90,6 +91,19 @@ impl Folders {
 
 pub fn home() -> anyhow::Result<PathBuf> {
     etcetera::home_dir().context("set HOME")
+}
+
+/// What decides where the harnesses keep their files.
+pub fn host() -> anyhow::Result<Host> {
+    let variables =
+        relic_harness::variables().filter_map(|name| Some(path_variable(name).transpose()?.map(|path| (name, path))));
+    Ok(Host { home: home()?, variables: variables.collect::<anyhow::Result<_>>()? })
+}
+
+/// The variables that move the harnesses' roots, for a message.
+pub fn root_variables() -> String {
+    let main = relic_harness::ALL.iter().filter_map(|adapter| adapter.profile().variables.first().copied());
+    main.collect::<Vec<_>>().join(" or ")
 }
 
 /// An absolute path from a variable. Service managers and quotes leave a `~` in it.

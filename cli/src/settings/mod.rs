@@ -11,19 +11,18 @@ mod hub;
 mod link;
 
 use std::env::{self, VarError};
-use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use relic_agent::{AgentConfig, HubClient, Roots};
 
 pub use connection::{ConnectionFlags, is_loopback};
 pub use enrolment::Enrolment;
-pub use folders::{Folders, absolute_path, home, path_variable};
+pub use folders::{Folders, absolute_path, home, host, path_variable, root_variables};
 #[cfg(feature = "hub")]
 pub use hub::HubFlags;
 pub use link::Link;
 
-use file::ConfigFile;
+use file::{ConfigFile, KnownHarness};
 
 pub struct Settings {
     pub folders: Folders,
@@ -102,26 +101,11 @@ impl Settings {
     }
 
     pub fn roots(&self) -> anyhow::Result<Roots> {
-        let in_home = |name: &str| folders::home().map(|home| home.join(name));
-        let claude = match folders::path_variable("CLAUDE_CONFIG_DIR")? {
-            Some(folder) => vec![folder],
-            None => {
-                let xdg = Some(in_home(".config/claude")?).filter(|folder| folder.is_dir());
-                [in_home(".claude")?].into_iter().chain(xdg).collect()
-            }
-        };
-        let codex = folders::path_variable("CODEX_HOME")?.map_or_else(|| in_home(".codex"), Ok)?;
-        Ok(Roots {
-            claude: self.with_extra_roots(claude, &self.file.roots.claude)?,
-            codex: self.with_extra_roots(vec![codex], &self.file.roots.codex)?,
-        })
-    }
-
-    fn with_extra_roots(&self, mut roots: Vec<PathBuf>, extra: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
-        for root in extra {
-            let root = self.folders.resolve_from_config(root)?;
-            if !roots.contains(&root) {
-                roots.push(root);
+        let (host, mut roots) = (host()?, Roots::default());
+        for &adapter in relic_harness::ALL {
+            adapter.roots(&host).into_iter().for_each(|root| roots.add(adapter, root));
+            for extra in self.file.roots.get(&KnownHarness(adapter.profile().name)).into_iter().flatten() {
+                roots.add(adapter, self.folders.resolve_from_config(extra)?);
             }
         }
         Ok(roots)

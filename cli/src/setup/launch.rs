@@ -10,15 +10,10 @@ use crate::service::Job;
 use crate::settings::Settings;
 
 /// The variables that are written into a harness's files when set. None holds a secret.
-pub const CARRIED: &[&str] = &[
-    "CLAUDE_CONFIG_DIR",
-    "CODEX_HOME",
-    "RELIC_HOME",
-    "RELIC_MACHINE",
-    "RELIC_URL",
-    "XDG_CONFIG_HOME",
-    "XDG_DATA_HOME",
-];
+pub fn carried() -> impl Iterator<Item = &'static str> {
+    relic_harness::variables().chain(["RELIC_HOME", "RELIC_MACHINE", "RELIC_URL", "XDG_CONFIG_HOME", "XDG_DATA_HOME"])
+}
+
 /// Status 2 would block Claude Code, and a relic from before `hook` gives it.
 const NEVER_2: [&str; 3] = ["||", "exit", "1"];
 
@@ -35,7 +30,7 @@ pub struct Launch {
 impl Launch {
     pub fn of_this_process(settings: &Settings) -> anyhow::Result<Self> {
         let Job { program, arguments: flags, mut variables, secrets } = Job::new(Vec::new(), settings)?;
-        variables.retain(|name, _| CARRIED.contains(&name.as_str()));
+        variables.retain(|name, _| carried().any(|known| known == name));
         let has_password = variables.get("RELIC_URL").is_some_and(|url| url.contains(['@', '?']));
         ensure!(!has_password, "the hub's URL must hold no user, password or query");
         Ok(Self { program, flags, variables, has_token: secrets.contains_key("RELIC_TOKEN") })
@@ -45,7 +40,7 @@ impl Launch {
         ["mcp"].into_iter().chain(self.flags.iter().map(String::as_str)).collect()
     }
 
-    /// As a shell would take it.
+    /// The command line, quoted for a shell.
     pub fn line(&self, command: &str) -> String {
         let variables = self.variables.iter().map(|(name, value)| format!("{name}={}", quoted(value)));
         let words = variables.chain([quoted(&self.program), command.to_owned()]);
@@ -59,7 +54,8 @@ impl Launch {
     /// The program of a line that `setup` could have written. A line that does anything more is the user's.
     pub fn program_of_hook(&self, line: &str) -> Option<String> {
         let words = shlex::split(line)?;
-        let is_carried = |word: &&str| word.split_once('=').is_some_and(|(name, _)| CARRIED.contains(&name));
+        let is_carried =
+            |word: &&str| word.split_once('=').is_some_and(|(name, _)| carried().any(|known| known == name));
         let words: Vec<&str> = words.iter().map(String::as_str).skip_while(is_carried).collect();
         let words = words.strip_suffix(&NEVER_2).unwrap_or(&words);
         let (&[program, "hook", event] | &[program, "hook", event, "--ca", _]) =

@@ -1,16 +1,20 @@
 //! Adds relic to a harness's settings, or takes it out. Every edit is worked out before any is written.
 
-pub mod claude;
-pub mod codex;
 mod file;
+mod hooks;
 mod json;
+mod json_server;
 mod launch;
+mod toml_server;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
+use relic_harness::{Adapter, Host, Registration};
 
 use self::file::SettingsFile;
+pub use self::hooks::installed_hooks;
+use self::json::Json;
 pub use self::launch::Launch;
 
 const SERVER: &str = "relic";
@@ -25,7 +29,7 @@ pub enum Goal {
     RemoveBrief,
 }
 
-/// It never holds text from the file, where other entries keep their secrets.
+/// A change never holds text from the file, where other entries keep their secrets.
 pub struct Change {
     /// Such as `hooks.Stop`.
     pub entry: String,
@@ -39,6 +43,34 @@ pub enum Action {
     Remove,
     /// The entry has our name, but is the user's own.
     Leave,
+}
+
+pub fn plan(adapter: &dyn Adapter, host: &Host, launch: &Launch, goal: Goal) -> anyhow::Result<Vec<Edit>> {
+    let plan = |registration| match registration {
+        Registration::JsonServer(file, shape) => {
+            if let (Goal::Install { .. }, Some(mark)) = (goal, shape.variable_mark) {
+                let title = adapter.profile().title;
+                for text in launch.variables.values().chain(&launch.flags).chain([&launch.program]) {
+                    ensure!(
+                        !text.contains(mark),
+                        "{title} would take the `{mark}` in {text} for a variable; use another path"
+                    );
+                }
+            }
+            Edit::plan_json(&file, |json| json_server::edit(json, &shape, launch, goal))
+        }
+        Registration::TomlServer(file) => toml_server::plan(&file, launch, goal),
+        Registration::JsonHooks(file) => Edit::plan_json(&file, |json| hooks::edit(json, launch, goal)),
+    };
+    adapter.registrations(host).into_iter().map(plan).collect()
+}
+
+/// Unset for a harness that runs no hooks of ours.
+pub fn hooks_file(adapter: &dyn Adapter, host: &Host) -> Option<PathBuf> {
+    adapter.registrations(host).into_iter().find_map(|registration| match registration {
+        Registration::JsonHooks(file) => Some(file),
+        _ => None,
+    })
 }
 
 pub struct Edit {
@@ -59,6 +91,14 @@ impl Edit {
             Ok(edit)
         };
         plan().with_context(|| format!("nothing was changed, because {} cannot be edited", path.display()))
+    }
+
+    fn plan_json(path: &Path, edit: impl FnOnce(&mut Json) -> anyhow::Result<Vec<Change>>) -> anyhow::Result<Self> {
+        Self::plan(path, |text, changes| {
+            let mut json = Json::parse(text)?;
+            *changes = edit(&mut json)?;
+            Ok(json.text())
+        })
     }
 
     pub fn path(&self) -> &Path {

@@ -10,6 +10,7 @@ mod dashboard_pages;
 mod dashboard_session;
 mod faults;
 mod forget;
+mod harnesses;
 mod hooks;
 mod identity;
 mod index_recovery;

@@ -6,25 +6,17 @@ use std::io::{self, BufRead};
 use jiff::Timestamp;
 use relic_proto::sync::{Problem, SessionPart};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use crate::json::Json;
 use crate::output::{Carried, Output};
 use crate::repair::{self, Damage};
-use crate::{Format, VERSION, claude, codex, lines};
+use crate::{Format, Parser, ReadSpill, Spill, VERSION, lines};
 
 /// One read passes about this much input, so that its caller can show progress and stop.
 const INPUT_BYTES: u64 = 32 << 20;
 /// Up to this much of the rows before a file's first time wait for it.
 const TIMELESS_BYTES: usize = 4 << 20;
-
-/// The text of a tool result that the harness kept in a file of its own.
-#[derive(Debug, Clone)]
-pub struct Spill {
-    pub text: String,
-    pub truncated: bool,
-}
-
-pub(crate) type ReadSpill<'a> = dyn FnMut(&str) -> Option<Spill> + 'a;
 
 #[derive(Debug, Default)]
 pub struct Extracted {
@@ -37,7 +29,7 @@ pub struct Extracted {
     /// One for each cause.
     pub problems: Vec<Problem>,
     pub line_types: BTreeMap<String, u64>,
-    /// The git remote that Codex recorded, without credentials but not normalised. Repeated by every read.
+    /// The git remote that the transcript recorded, without credentials but not normalised. Repeated by every read.
     pub remote: Option<String>,
 }
 
@@ -45,59 +37,66 @@ pub struct Extracted {
 #[error("the saved state is damaged, or belongs to another format or extractor version; read the file from its start")]
 pub struct BadState;
 
-#[derive(Clone, Serialize, Deserialize)]
-struct State {
+#[derive(Serialize, Deserialize)]
+struct State<P> {
     version: u16,
     newlines: u64,
     utf16: bool,
     carried: Carried,
-    reader: Reader,
+    #[serde(rename = "reader")]
+    parser: P,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Reader {
-    Claude(claude::Transcript),
-    History,
-    Codex(codex::Rollout),
+impl<P> State<P> {
+    fn with<Q>(&self, parser: Q) -> State<Q> {
+        let Self { version, newlines, utf16, .. } = *self;
+        State { version, newlines, utf16, carried: self.carried.clone(), parser }
+    }
 }
 
 pub struct Extractor {
-    format: Format,
+    is_document: bool,
     fallback_time: Timestamp,
-    state: State,
+    state: State<Box<dyn Parser>>,
 }
 
 impl Extractor {
     /// `fallback_time` is used only while the file holds no time at all.
     pub fn new(format: Format, fallback_time: Timestamp) -> Self {
         let mut carried = Carried::default();
-        let reader = match &format {
-            Format::ClaudeTranscript { session, agent } => {
-                Reader::Claude(claude::Transcript::new(session.as_deref(), agent.as_deref(), &mut carried))
-            }
-            Format::ClaudeHistory => Reader::History,
-            Format::CodexRollout { file_stem } | Format::CodexLegacyJson { file_stem } => {
-                Reader::Codex(codex::Rollout::new(file_stem, &mut carried))
-            }
-        };
-        Self { format, fallback_time, state: State { version: VERSION, newlines: 0, utf16: false, carried, reader } }
+        let parser = format.parser(&mut carried);
+        Self::with(parser, carried, VERSION, matches!(format, Format::CodexLegacyJson { .. }), fallback_time)
+    }
+
+    /// An extractor for any harness's parser. A document is one JSON object, and is always read whole from byte 0.
+    pub fn with(
+        parser: Box<dyn Parser>,
+        carried: Carried,
+        version: u16,
+        is_document: bool,
+        fallback_time: Timestamp,
+    ) -> Self {
+        Self { is_document, fallback_time, state: State { version, newlines: 0, utf16: false, carried, parser } }
     }
 
     /// Goes on from where [`Self::state`] was taken.
     pub fn resume(format: Format, fallback_time: Timestamp, state: &str) -> Result<Self, BadState> {
-        let fresh = Self::new(format, fallback_time);
-        let state: State = serde_json::from_str(state).map_err(|_| BadState)?;
-        let same_reader = std::mem::discriminant(&state.reader) == std::mem::discriminant(&fresh.state.reader);
-        if state.version != VERSION || !same_reader || state.carried.next_seq.max(state.newlines) >= 1 << 53 {
+        Self::new(format, fallback_time).restore(state)
+    }
+
+    /// Moves a fresh extractor to where [`Self::state`] was taken.
+    pub fn restore(self, state: &str) -> Result<Self, BadState> {
+        let saved: State<&RawValue> = serde_json::from_str(state).map_err(|_| BadState)?;
+        let parser = self.state.parser.load(saved.parser).ok_or(BadState)?;
+        if saved.version != self.state.version || saved.carried.next_seq.max(saved.newlines) >= 1 << 53 {
             return Err(BadState);
         }
-        Ok(if matches!(fresh.format, Format::CodexLegacyJson { .. }) { fresh } else { Self { state, ..fresh } })
+        Ok(if self.is_document { self } else { Self { state: saved.with(parser), ..self } })
     }
 
     /// Valid at the offset that all `consumed` so far add up to. It holds no conversation text.
     pub fn state(&self) -> String {
-        serde_json::to_string(&self.state).expect("the state is plain data")
+        serde_json::to_string(&self.state.with(self.state.parser.save())).expect("the state is plain data")
     }
 
     /// Reads whole records until about `budget` bytes of rows were made, 32 MiB passed, or the input ends.
@@ -112,26 +111,24 @@ impl Extractor {
         let mut pass = Pass {
             newlines: self.state.newlines,
             utf16: self.state.utf16,
-            reader: self.state.reader.clone(),
+            parser: self.state.parser.copy(),
             output: Output::new(self.state.carried.clone(), self.fallback_time),
             damage: BTreeMap::new(),
             spill,
         };
-        let (consumed, at_end) = match self.format {
-            Format::CodexLegacyJson { .. } => (pass.read_document(input)?, true),
-            _ => pass.read_lines(input, budget)?,
-        };
+        let (consumed, at_end) =
+            if self.is_document { (pass.read_document(input)?, true) } else { pass.read_lines(input, budget)? };
 
-        let Pass { newlines, utf16, reader, mut output, damage, .. } = pass;
+        let Pass { newlines, utf16, parser, mut output, damage, .. } = pass;
         let extracted = Extracted {
             consumed,
             at_end,
             sessions: take_sessions(&mut output),
             problems: damage.into_iter().map(|(damage, (line, count))| problem(damage, line, count)).collect(),
             line_types: output.line_types,
-            remote: if let Reader::Codex(rollout) = &reader { rollout.remote.clone() } else { None },
+            remote: parser.remote(),
         };
-        self.state = State { version: VERSION, newlines, utf16, carried: output.carried, reader };
+        self.state = State { version: self.state.version, newlines, utf16, carried: output.carried, parser };
         Ok(extracted)
     }
 }
@@ -161,7 +158,7 @@ fn take_sessions(output: &mut Output) -> Vec<SessionPart> {
 struct Pass<'a> {
     newlines: u64,
     utf16: bool,
-    reader: Reader,
+    parser: Box<dyn Parser>,
     output: Output,
     /// The first line of each kind of damage, and how many there were.
     damage: BTreeMap<Damage, (u64, u32)>,
@@ -206,23 +203,18 @@ impl Pass<'_> {
         }
         let parsed = str::from_utf8(line).ok().and_then(|line| Json::parse_record(line).ok());
         if let Some((record, is_cut)) = parsed.filter(|(record, _)| record.is_object()) {
-            self.take_record(&record);
+            self.parser.read(&record, &mut self.output, self.spill);
             self.end_line(is_cut);
             return true;
         }
-        let is_record = match self.reader {
-            Reader::Claude(_) => claude::is_record,
-            Reader::History => claude::is_prompt,
-            Reader::Codex(_) => codex::is_record,
-        };
-        let salvage = repair::salvage(line, is_record);
+        let salvage = repair::salvage(line, self.parser.is_record());
         if !terminated && salvage.damage.is_some_and(Damage::loses_a_record) {
             return false;
         }
         salvage.damage.into_iter().for_each(|damage| self.note(damage));
         let mut any_is_cut = false;
         for (record, is_cut) in salvage.records.iter().filter_map(|record| Json::parse_record(record).ok()) {
-            self.take_record(&record);
+            self.parser.read(&record, &mut self.output, self.spill);
             any_is_cut |= is_cut;
         }
         self.end_line(any_is_cut);
@@ -232,14 +224,6 @@ impl Pass<'_> {
     fn end_line(&mut self, is_cut: bool) {
         if self.output.end_line() || is_cut {
             self.note(Damage::Crowded);
-        }
-    }
-
-    fn take_record(&mut self, record: &Json) {
-        match &mut self.reader {
-            Reader::Claude(transcript) => transcript.read(record, &mut self.output, self.spill),
-            Reader::History => claude::read_prompt(record, &mut self.output),
-            Reader::Codex(rollout) => rollout.read(record, &mut self.output),
         }
     }
 
@@ -259,8 +243,7 @@ impl Pass<'_> {
             }
             match Json::parse_record(&String::from_utf8_lossy(bytes)).ok().filter(|(root, _)| root.is_object()) {
                 Some((root, is_cut)) => {
-                    self.take_record(root.get("session"));
-                    root.get("items").items().iter().for_each(|item| self.take_record(item));
+                    self.parser.read_document(&root, &mut self.output, self.spill);
                     self.end_line(is_cut);
                 }
                 None => self.note(Damage::NotJson),

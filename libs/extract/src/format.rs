@@ -1,9 +1,11 @@
-//! The kinds of file that can be read, and how to tell them apart.
+//! The files of Claude Code and Codex, and how to tell them apart.
 
 use relic_proto::Harness;
+use serde::{Deserialize, Serialize};
 
 use crate::json::Json;
-use crate::{repair, text};
+use crate::output::{Carried, Output};
+use crate::{Parser, ReadSpill, claude, codex, repair, text};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Format {
@@ -24,6 +26,18 @@ impl Format {
             Self::ClaudeTranscript { .. } | Self::ClaudeHistory => Harness::Claude,
             Self::CodexRollout { .. } | Self::CodexLegacyJson { .. } => Harness::Codex,
         }
+    }
+
+    pub fn parser(&self, carried: &mut Carried) -> Box<dyn Parser> {
+        Box::new(match self {
+            Self::ClaudeTranscript { session, agent } => {
+                Reader::Claude(claude::Transcript::new(session.as_deref(), agent.as_deref(), carried))
+            }
+            Self::ClaudeHistory => Reader::History,
+            Self::CodexRollout { file_stem } | Self::CodexLegacyJson { file_stem } => {
+                Reader::Codex(codex::Rollout::new(file_stem, carried))
+            }
+        })
     }
 
     /// Tells a file's format from its first (uncompressed) bytes, or failing that from its name.
@@ -51,7 +65,7 @@ impl Format {
             if has("payload") || has("record_type") || (has("id") && has("timestamp") && !has("type")) {
                 return Some(rollout);
             }
-            if has("type") && crate::claude::is_record(&record) {
+            if has("type") && claude::is_record(&record) {
                 return Some(claude);
             }
             if has("session_id") && has("ts") {
@@ -74,5 +88,45 @@ impl Format {
         }
         let named_by_claude = name.ends_with(".jsonl") && (text::is_uuid(stem) || stem.starts_with("agent-"));
         (named_by_claude || mentions("\"parentUuid\"")).then_some(claude)
+    }
+}
+
+/// Stored cursors hold these variants' names.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Reader {
+    Claude(claude::Transcript),
+    History,
+    Codex(codex::Rollout),
+}
+
+impl Parser for Reader {
+    fn read(&mut self, record: &Json, output: &mut Output, spill: &mut ReadSpill) {
+        match self {
+            Self::Claude(transcript) => transcript.read(record, output, spill),
+            Self::History => claude::read_prompt(record, output),
+            Self::Codex(rollout) => rollout.read(record, output),
+        }
+    }
+
+    fn is_record(&self) -> fn(&Json) -> bool {
+        match self {
+            Self::Claude(_) => claude::is_record,
+            Self::History => claude::is_prompt,
+            Self::Codex(_) => codex::is_record,
+        }
+    }
+
+    fn read_document(&mut self, root: &Json, output: &mut Output, spill: &mut ReadSpill) {
+        let records = [root.get("session")].into_iter().chain(root.get("items").items());
+        records.for_each(|record| self.read(record, output, spill));
+    }
+
+    fn remote(&self) -> Option<String> {
+        if let Self::Codex(rollout) = self { rollout.remote.clone() } else { None }
+    }
+
+    fn can_resume(&self, saved: &Self) -> bool {
+        std::mem::discriminant(self) == std::mem::discriminant(saved)
     }
 }

@@ -2,29 +2,33 @@
 //!
 //! Nothing here touches the file system. A file may be read in any number of pieces, with [`Extractor::state`] saved
 //! between them, and gives the same rows as one read. `docs/reference/formats.md` says what becomes a row.
+//!
+//! The [`Extractor`] splits, abridges and repairs records for any [`Parser`], which builds rows with the public modules.
 
 mod abridge;
 mod claude;
 mod codex;
 mod extractor;
 mod format;
-mod json;
+pub mod json;
 mod lines;
 mod occurrences;
-mod output;
-mod recall;
+pub mod output;
+mod parser;
+pub mod recall;
 mod repair;
 #[cfg(test)]
 mod tests;
-mod text;
-mod tools;
+pub mod text;
+pub mod tools;
 
 pub use abridge::{close_seams, seam};
 pub use claude::{SubagentMeta, claude_subagent_meta};
 pub use codex::codex_titles;
-pub use extractor::{BadState, Extracted, Extractor, Spill};
+pub use extractor::{BadState, Extracted, Extractor};
 pub use format::Format;
+pub use parser::{Parser, ReadSpill, SavedParser, Spill};
 pub use tools::classify;
 
-/// Raise it when the same bytes would give other rows, or when the carried state changes its meaning.
+/// The version in the state of an [`Extractor::new`]. A push uses each harness's own.
 pub const VERSION: u16 = 1;

@@ -65,23 +65,19 @@ fn is_local(path: &Path) -> bool {
 /// The user-level files of Claude Code, Peri and Codex, and their imports within that harness's folder. The files
 /// themselves may be links to elsewhere, as with dotfiles.
 pub fn user_files(env: &Environment) -> Vec<InstructionFile> {
-    let mut files = Gathered::default();
     let named = ["CLAUDE.md", "AGENTS.md"].map(|name| env.claude.join(name));
     let claude = named.into_iter().chain(markdown_files(&env.claude.join("rules"))).collect();
     let codex = ["AGENTS.override.md", "AGENTS.md"].map(|name| env.codex.join(name)).to_vec();
-    for (folder, paths) in [(&env.claude, claude), (&env.codex, codex)] {
-        let real_folder = disk::real(folder);
-        let first = files.files.len();
-        // The folder also holds credentials and transcripts.
-        files.add(env, paths, true, &|path| {
-            is_markdown(&disk::real(path)) && disk::real(path).starts_with(&real_folder)
-        });
-        for file in &mut files.files[first..] {
-            if let Ok(rest) = file.path.strip_prefix(&real_folder) {
-                file.path = folder.join(rest);
-            }
-        }
-    }
+    let mut files = Gathered::default();
+    files.add_user_files(env, &env.claude, claude);
+    files.add_user_files(env, &env.codex, codex);
+    files.files
+}
+
+/// The same for the files at `paths` in any harness's `folder`.
+pub fn user_files_in(env: &Environment, folder: &Path, paths: Vec<PathBuf>) -> Vec<InstructionFile> {
+    let mut files = Gathered::default();
+    files.add_user_files(env, folder, paths);
     files.files
 }
 
@@ -121,6 +117,19 @@ struct Gathered {
 }
 
 impl Gathered {
+    fn add_user_files(&mut self, env: &Environment, folder: &Path, paths: Vec<PathBuf>) {
+        let (real_folder, first) = (disk::real(folder), self.files.len());
+        // The folder also holds credentials and transcripts.
+        self.add(env, paths, true, &|path| {
+            is_markdown(&disk::real(path)) && disk::real(path).starts_with(&real_folder)
+        });
+        for file in &mut self.files[first..] {
+            if let Ok(rest) = file.path.strip_prefix(&real_folder) {
+                file.path = folder.join(rest);
+            }
+        }
+    }
+
     /// Breadth first, so that each file is met by its shortest chain of imports.
     fn add(&mut self, env: &Environment, paths: Vec<PathBuf>, is_private: bool, may_import: &dyn Fn(&Path) -> bool) {
         let mut pending: VecDeque<_> = paths.into_iter().map(|path| (path, None, 0)).collect();

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use relic_proto::api::{ResumeAnswer, Session};
-use relic_proto::{Harness, shell};
+use relic_proto::shell;
 
 use super::params::OneSessionParams;
 use super::relatives::Readable;
@@ -11,8 +11,6 @@ use crate::error::Result;
 use crate::query::Queries;
 use crate::query::read::Params;
 
-/// Claude Code's default `cleanupPeriodDays`.
-const KEPT_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
 const INSTEAD: &str = "`relic handoff` carries it into a new conversation";
 
 pub async fn resume(state: &Queries, access: &Access, prefix: &str, params: &Params) -> Result<ResumeAnswer> {
@@ -45,22 +43,18 @@ pub async fn resume(state: &Queries, access: &Access, prefix: &str, params: &Par
     Ok(ResumeAnswer { session, command, notes, viewer })
 }
 
-fn harness_command(session: &Session) -> Result<String, &'static str> {
+fn harness_command(session: &Session) -> Result<String, String> {
     if session.parent.is_some() {
-        return Err("it is a subagent, and the session that started it is not available");
+        return Err("it is a subagent, and the session that started it is not available".into());
     }
     if session.prompts_only {
-        return Err("only its prompts are known, and no transcript");
+        return Err("only its prompts are known, and no transcript".into());
     }
     let id = shell::quote(&session.id).ok_or("its id holds a control character")?;
-    // Quotes don't keep a leading dash from being read as a flag.
-    Ok(match (session.harness, session.id.starts_with('-')) {
-        (Harness::Claude, false) => format!("claude --resume {id}"),
-        (Harness::Claude, true) => format!("claude --resume={id}"),
-        (Harness::Codex, false) => format!("codex resume {id}"),
-        (Harness::Codex, true) => format!("codex resume -- {id}"),
-        (Harness::Unlisted(_), _) => return Err("this hub doesn't know its harness"),
-    })
+    let resume = relic_harness::find(session.harness).and_then(|adapter| adapter.profile().resume.as_ref());
+    let resume =
+        resume.ok_or_else(|| format!("this hub has no resume line for {}", relic_harness::title(session.harness)))?;
+    Ok(format!("{}{id}", if session.id.starts_with('-') { resume.line_before_dash } else { resume.line }))
 }
 
 fn change_folder(folder: &str) -> Option<String> {
@@ -71,8 +65,10 @@ fn change_folder(folder: &str) -> Option<String> {
 }
 
 fn clean_up_warning(session: &Session, now: Timestamp) -> Option<String> {
-    let expiry = session.ended.checked_add(KEPT_FOR).ok().filter(|_| session.harness == Harness::Claude)?;
-    let rule = "By default Claude Code deletes a transcript after 30 idle days";
+    let profile = relic_harness::find(session.harness)?.profile();
+    let days = profile.retention_days?;
+    let expiry = session.ended.checked_add(SignedDuration::from_hours(days * 24)).ok()?;
+    let rule = format!("By default {} deletes a transcript after {days} idle days", profile.title);
     Some(match expiry <= now {
         true => format!("{rule}, so this one may be gone. If so, {INSTEAD}."),
         false => format!("{rule}: this one from {}.", expiry.strftime("%Y-%m-%d")),

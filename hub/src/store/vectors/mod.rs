@@ -87,12 +87,13 @@ pub async fn newest_queued(pool: &PgPool, most: usize) -> sqlx::Result<Vec<(i64,
     sqlx::query_as(AssertSqlSafe(sql)).bind(most as i64).bind(READ_CHARS).fetch_all(pool).await
 }
 
+/// The rows come without their text, which the vector index doesn't read.
 pub async fn of_rows(pool: &PgPool, model: &str, rows: &[RowId]) -> sqlx::Result<Vec<PgRow>> {
     let (session_ids, keys) = halves(rows);
     sqlx::query(
         "SELECT found.* FROM unnest($1::bigint[], $2::bigint[]) named (session_id, key), LATERAL (
              SELECT r.session_id, r.key, origin, kind, role, label, tool, r.model, is_error, timestamp, files,
-                    place_id, harness, directions
+                    place_id, harness, directions, '' AS text, NULL::bytea AS packed_rest
              FROM text_rows t JOIN vectors v USING (text_id) JOIN rows r USING (session_id, key)
              JOIN sessions s ON s.id = r.session_id
              WHERE t.session_id = named.session_id AND t.key = named.key AND hidden = 0 AND v.model = $3

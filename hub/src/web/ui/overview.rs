@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use jiff::civil::Date;
 use jiff::{SignedDuration, Span, Timestamp};
 use maud::{Markup, html};
-use relic_proto::Harness;
 use relic_proto::api::{MachineStatus, Session, Status, UsageAnswer};
 
 use super::chart::{self, Chart, Column};
@@ -34,7 +33,7 @@ pub async fn page(viewer: Viewer) -> Result<Page> {
     let window = viewer.zoned(Params::of(&[("since", &first.to_string())]));
     let total = read::usage(&viewer.queries, &viewer.access, &window.clone().with("by", "model")).await?.total;
     let mut by_harness = Vec::new();
-    for harness in Harness::ALL {
+    for harness in relic_harness::names() {
         by_harness.push(
             read::usage(&viewer.queries, &viewer.access, &window.clone().with("harness", harness.as_str())).await?,
         );
@@ -84,7 +83,7 @@ fn activity(by_harness: &[UsageAnswer], first: Date, today: Date) -> Markup {
             .map(|days| days.get(day.to_string().as_str()).map_or(0.0, |&count| count as f64))
             .collect(),
     };
-    let series: Vec<&str> = Harness::ALL.iter().map(|&harness| parts::harness_name(harness)).collect();
+    let series: Vec<&str> = relic_harness::names().map(relic_harness::title).collect();
     let columns: Vec<Column> = chart::days(first, today).map(column).collect();
     Chart { description: "Model replies a day", series: &series, columns: &columns, format: compact }.render()
 }

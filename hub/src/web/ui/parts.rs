@@ -64,16 +64,8 @@ pub fn project(project: &str) -> Markup {
     html! { span title=(project) { (name(short.map_or(project, |(_, rest)| rest))) } }
 }
 
-pub fn harness_name(harness: Harness) -> &'static str {
-    match harness {
-        Harness::Claude => "Claude Code",
-        Harness::Codex => "Codex",
-        Harness::Unlisted(name) => name.as_str(),
-    }
-}
-
 pub fn harness(harness: Harness) -> Markup {
-    html! { span.harness.(harness.as_str()) { (harness_name(harness)) } }
+    html! { span.harness.(harness.as_str()) { (relic_harness::title(harness)) } }
 }
 
 /// One of the hub's messages, as a sentence with its `code` marked.

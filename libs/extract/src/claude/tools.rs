@@ -3,7 +3,7 @@
 use relic_proto::sync::NewRow;
 
 use super::prompts;
-use crate::extractor::ReadSpill;
+use crate::ReadSpill;
 use crate::json::Json;
 use crate::output::Carried;
 use crate::tools::{self, Call, edits, readable, shell};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::ancestry::Ancestry;
 use super::prompts::{self, Author};
 use super::{tools, usage};
-use crate::extractor::ReadSpill;
+use crate::ReadSpill;
 use crate::json::Json;
 use crate::output::{self, Carried, Output, meta};
 use crate::text;

@@ -61,7 +61,7 @@ fn facet_box<'a>(name: &'a str, mut values: Vec<(&'a str, u64)>, params: &'a Par
 fn label(name: &str, value: &str) -> Markup {
     match (name, value.parse::<Harness>(), value.parse::<Kind>()) {
         ("project", ..) => parts::project(value),
-        ("harness", Ok(harness), _) => html! { (parts::harness_name(harness)) },
+        ("harness", Ok(harness), _) => html! { (relic_harness::title(harness)) },
         ("kind", _, Ok(kind)) => html! { (kind_name(kind)) },
         _ => parts::name(value),
     }

@@ -73,7 +73,7 @@ fn flow(view: &View, entries: &[Entry]) -> Markup {
         let to_name = by_model.filter(|_| !model_is_named);
         model_is_named = by_model.is_some() || (model_is_named && !is_message(first));
         html! {
-            @if let Some(row) = to_name { (speaker(view, parts::harness_name(view.session.harness), row)) }
+            @if let Some(row) = to_name { (speaker(view, relic_harness::title(view.session.harness), row)) }
             @if is_step(first) {
                 div.steps { @for entry in block { (steps::render(view, entry)) } }
             } @else {

@@ -9,7 +9,6 @@ use axum::response::IntoResponse;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use maud::{Markup, html};
-use relic_proto::Harness;
 use relic_proto::api::{ToolsAnswer, Usage, UsageAnswer, UsageBy, UsageGroup};
 
 use self::period::{ALL_TIME, DEFAULT, PRESETS, Preset, Timeline};
@@ -137,7 +136,7 @@ fn form(viewer: &Viewer, params: &Params, models: &[UsageGroup]) -> Markup {
     let projects = places().filter(|place| place.has_project()).map(|place| place.project.as_str());
     let people = places().map(|place| place.user.as_str()).chain(viewer.access.only_counted().map(|(_, user)| user));
     let models = models.iter().map(|model| model.key.as_str()).filter(|&model| model != UNKNOWN_MODEL);
-    let harnesses = Harness::ALL.iter().map(|&harness| (harness.as_str(), parts::harness_name(harness)));
+    let harnesses = relic_harness::names().map(|harness| (harness.as_str(), relic_harness::title(harness)));
     html! {
         form.toolbar.even action=(PATH) aria-label="Filters" data-submit-on-change {
             @for (name, value) in params.without(&FIELDS).pairs() { input type="hidden" name=(name) value=(value); }

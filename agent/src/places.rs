@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::path::Path;
 
-use relic_extract::Extractor;
+use relic_harness::{Layout, Source};
 use relic_proto::ids::Key;
 use relic_proto::sharing::ProjectKey;
 use relic_proto::sync::{Machine, OffListRequest, Project, ProjectBasis};
@@ -11,26 +12,30 @@ use relic_proto::sync::{Machine, OffListRequest, Project, ProjectBasis};
 use crate::input::Input;
 use crate::off::Off;
 use crate::project::Projects;
-use crate::source::{Layout, Source};
+use crate::sniff::identify;
 use crate::state::State;
 use crate::transcript::CHUNK_BYTES;
-use crate::{AgentConfig, HubClient, held, plan};
+use crate::{AgentConfig, HubClient, Roots, off_folders, plan};
 
 /// The first working folder of a transcript, and its project.
-pub type Whereabouts = (Option<String>, Option<Project>);
+#[derive(Default)]
+struct Place {
+    cwd: Option<String>,
+    project: Option<Project>,
+}
 
 /// Unset for a file that gives no rows.
-pub fn of(source: &Source, projects: &mut Projects) -> io::Result<Option<Whereabouts>> {
-    let mut input = Input::open(&source.path, source.is_packed())?;
-    let mut extractor = Extractor::new(source.format(), source.modified);
+fn of(source: &Source, projects: &mut Projects) -> io::Result<Option<Place>> {
+    let mut input = Input::of(source)?;
+    let mut extractor = source.extractor();
     let mut found = None;
     loop {
         let extracted = extractor.read(&mut input, 1, &mut |_| None)?;
         if let Some(part) = extracted.sessions.into_iter().next() {
             let project = projects.of(part.cwd.as_deref(), extracted.remote.as_deref());
-            found = Some((part.cwd, project));
+            found = Some(Place { cwd: part.cwd, project });
         }
-        if extracted.at_end || found.as_ref().is_some_and(|(cwd, _)| cwd.is_some()) {
+        if extracted.at_end || found.as_ref().is_some_and(|place| place.cwd.is_some()) {
             return Ok(found);
         }
     }
@@ -38,8 +43,8 @@ pub fn of(source: &Source, projects: &mut Projects) -> io::Result<Option<Whereab
 
 /// A prompt history outlives transcripts, so it may be all that is left of a project.
 fn prompt_folders(history: &Source) -> io::Result<BTreeSet<String>> {
-    let mut input = Input::open(&history.path, history.is_packed())?;
-    let mut extractor = Extractor::new(history.format(), history.modified);
+    let mut input = Input::of(history)?;
+    let mut extractor = history.extractor();
     let mut folders = BTreeSet::new();
     loop {
         let extracted = extractor.read(&mut input, CHUNK_BYTES, &mut |_| None)?;
@@ -50,12 +55,25 @@ fn prompt_folders(history: &Source) -> io::Result<BTreeSet<String>> {
     }
 }
 
-/// The main transcript of a subagent, if it is still there.
-pub fn parent(source: &Source) -> Option<Source> {
-    let mut path = source.session_folder()?.as_os_str().to_owned();
-    path.push(".jsonl");
-    let metadata = std::fs::metadata(&path).ok()?;
-    Some(Source::new(path.into(), Layout::Session, &metadata))
+/// Whether a transcript must stay on this machine. A subagent stays with its parent, wherever it ran.
+pub fn is_off(source: &Source, off: &mut Off, projects: &mut Projects) -> io::Result<bool> {
+    let mut places = vec![of(source, projects)?.unwrap_or_default()];
+    if let Some(path) = source.adapter.parent(source)
+        && let Ok(metadata) = path.metadata()
+        && !off.holds_back(places[0].cwd.as_deref(), places[0].project.as_ref())
+    {
+        places.extend(of(&Source::new(source.adapter, path, Layout::Session, &metadata), projects)?);
+    }
+    let parent_folders = source.session.iter().flat_map(|session| &session.parent_folders);
+    places.extend(parent_folders.map(|cwd| Place { cwd: Some(cwd.clone()), project: projects.of(Some(cwd), None) }));
+    Ok(places.iter().any(|place| off.holds_back(place.cwd.as_deref(), place.project.as_ref())))
+}
+
+/// The first working folder of a transcript of any harness.
+pub fn working_folder(roots: &Roots, transcript: &Path) -> Option<String> {
+    let is_one_session = |source: &Source| !matches!(source.layout, Layout::History | Layout::Database);
+    let source = identify(transcript, roots).ok()?.filter(is_one_session)?;
+    of(&source, &mut Projects::on_another_disk()).ok()??.cwd
 }
 
 /// A project that has transcripts or prompts on this machine.
@@ -71,7 +89,7 @@ pub struct LocalProject {
 pub fn local_projects(config: &AgentConfig) -> anyhow::Result<Vec<LocalProject>> {
     let machine_id = machine_id(config)?;
     let mut projects = Projects::on_this_disk(config.roots.clone())
-        .remembering(held::load(&State::of(config, false).held_folders_path()));
+        .remembering(off_folders::load(&State::of(config, false).off_folders_path()));
     let mut found: Vec<LocalProject> = Vec::new();
     let mut positions = BTreeMap::new();
     let mut note = |cwd: &str, project: Project, is_session: bool| {
@@ -88,8 +106,8 @@ pub fn local_projects(config: &AgentConfig) -> anyhow::Result<Vec<LocalProject>>
         plan::survey(config).sources.into_iter().partition(|source| source.layout == Layout::History);
     // A push reports the files that can't be read.
     for source in transcripts {
-        if let Ok(Some((Some(cwd), Some(project)))) = of(&source, &mut projects) {
-            note(&cwd, project, !matches!(source.layout, Layout::Subagent | Layout::FlatSubagent));
+        if let Ok(Some(Place { cwd: Some(cwd), project: Some(project) })) = of(&source, &mut projects) {
+            note(&cwd, project, !source.is_subagent());
         }
     }
     for cwd in histories.iter().flat_map(|history| prompt_folders(history).unwrap_or_default()) {
@@ -107,10 +125,10 @@ pub async fn project_unless_off(config: &AgentConfig, hub: &HubClient, cwd: &str
     }
     let machine = Machine { id: machine_id(config)?, name: config.machine_name.clone(), import: false };
     let list = hub.off_list(&OffListRequest { machine: machine.clone() }).await?;
-    let held_folders = State::of(config, false).held_folders_path();
+    let off_folders = State::of(config, false).off_folders_path();
     let project =
-        Projects::on_this_disk(config.roots.clone()).remembering(held::load(&held_folders)).of(Some(cwd), None);
-    let mut off = Off::new(Key::default(), &machine.id, config.off_paths.clone(), list, held_folders);
+        Projects::on_this_disk(config.roots.clone()).remembering(off_folders::load(&off_folders)).of(Some(cwd), None);
+    let mut off = Off::new(Key::default(), &machine.id, config.off_paths.clone(), list, off_folders);
     Ok(project.filter(|project| !off.holds_back(Some(cwd), Some(project))).map(|project| project.name))
 }
 

@@ -5,28 +5,27 @@ use std::fs;
 use std::path::Path;
 
 use jiff::Timestamp;
+use relic_harness::version;
 use relic_proto::Harness;
 use relic_proto::ids::Key;
 use relic_proto::memory::MemoryScope;
 use serde::{Deserialize, Serialize};
-
-use crate::source;
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ledger {
     /// The working folders of this machine's sessions.
     pub folders: BTreeSet<String>,
-    /// The hub has had sessions that this cache did not see go by.
+    /// The hub has sessions of this machine whose folders are missing from `folders`.
     pub lacks_folders: bool,
-    /// By [`super::spots::Spot::name`].
+    /// By the name of the place that holds the files.
     pub records: BTreeMap<String, Record>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
-    /// While the watched paths give this [`signature`], the spot holds nothing new.
+    /// While the watched paths give this [`signature`], the place holds nothing new.
     pub signature: Option<Key>,
     pub watched: BTreeSet<String>,
     /// Each with a key of what was last sent, a deletion included.
@@ -78,7 +77,7 @@ impl Ledger {
 /// Changes when any of these files or folders does, appears or goes. `None` if one may have changed after `since`.
 pub fn signature(salt: Key, watched: &BTreeSet<String>, since: Timestamp) -> Option<Key> {
     let version = |path: &String| match fs::metadata(Path::new(path)) {
-        Ok(metadata) => source::version_settled_by(&metadata, since),
+        Ok(metadata) => version::settled_by(&metadata, since),
         Err(_) => Some(Key::default()),
     };
     let versions: Vec<_> = watched.iter().map(|path| Some(version(path)?.0.to_le_bytes())).collect::<Option<_>>()?;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use relic_harness::{Adapter, Profile};
 use relic_memory::{ClaudeSettings, Environment, Layer, project_root};
 use relic_proto::Harness;
 
@@ -12,22 +13,22 @@ use crate::{AgentConfig, Roots};
 
 /// Files that are listed, watched and sent together.
 #[derive(Debug)]
-pub enum Spot {
+pub enum MemoryPlace {
     /// The instruction files in a harness's folder.
-    User(Harness, PathBuf),
-    /// What a harness has noted of all projects: Codex's memories, or a user-wide `autoMemoryDirectory`.
-    Memories(Harness, PathBuf),
+    User(&'static dyn Adapter, PathBuf),
+    /// What a harness has noted of all projects: these folders of a root, or a user-wide `autoMemoryDirectory`.
+    Memories(Harness, PathBuf, &'static [&'static str]),
     /// `projects/NAME/memory`
     Auto(PathBuf),
     /// A checkout or plain folder, and the working folders in it as the sessions spell them.
     Project(PathBuf, Vec<String>),
 }
 
-impl Spot {
+impl MemoryPlace {
     pub fn name(&self) -> String {
         match self {
-            Self::User(harness, folder) => format!("user {harness} {}", folder.display()),
-            Self::Memories(harness, folder) => format!("memories {harness} {}", folder.display()),
+            Self::User(adapter, folder) => format!("user {} {}", adapter.profile().name, folder.display()),
+            Self::Memories(harness, folder, _) => format!("memories {harness} {}", folder.display()),
             Self::Auto(folder) => format!("auto {}", folder.display()),
             Self::Project(root, _) => format!("project {}", root.display()),
         }
@@ -46,20 +47,23 @@ impl Disk {
         Self { env: config.environment.clone(), roots: config.roots.clone(), is_copy }
     }
 
-    pub fn spots(&self, working_folders: &BTreeSet<String>) -> Vec<Spot> {
-        let mut spots = Vec::new();
+    pub fn places(&self, working_folders: &BTreeSet<String>) -> Vec<MemoryPlace> {
+        let mut places = Vec::new();
+        for (adapter, root) in self.roots.iter() {
+            let Profile { name, memory, .. } = adapter.profile();
+            places.push(MemoryPlace::User(adapter, root.to_owned()));
+            if !memory.notes.is_empty() {
+                places.push(MemoryPlace::Memories(*name, root.to_owned(), memory.notes));
+            }
+        }
         for root in &self.roots.claude {
-            spots.push(Spot::User(Harness::Claude, root.clone()));
-            spots.extend(self.user_wide_notes(root).map(|folder| Spot::Memories(Harness::Claude, folder)));
+            places
+                .extend(self.user_wide_notes(root).map(|folder| MemoryPlace::Memories(Harness::Claude, folder, &[""])));
             // The scan for transcripts reports a folder that can't be listed.
             let projects = fs::read_dir(root.join("projects")).into_iter().flatten().flatten();
-            spots.extend(projects.map(|project| Spot::Auto(project.path().join("memory"))));
+            places.extend(projects.map(|project| MemoryPlace::Auto(project.path().join("memory"))));
         }
-        for root in &self.roots.codex {
-            spots.push(Spot::User(Harness::Codex, root.clone()));
-            spots.push(Spot::Memories(Harness::Codex, root.clone()));
-        }
-        spots.retain(|spot| matches!(spot, Spot::User(_, at) | Spot::Memories(_, at) | Spot::Auto(at) if self.has(at)));
+        places.retain(|place| matches!(place, MemoryPlace::User(_, at) | MemoryPlace::Memories(_, at, _) | MemoryPlace::Auto(at) if self.has(at)));
 
         let mut projects = BTreeMap::<_, Vec<_>>::new();
         let working_folders = Vec::from_iter(working_folders);
@@ -69,8 +73,8 @@ impl Disk {
                 projects.entry(root).or_default().push(cwd.clone());
             }
         }
-        spots.extend(projects.into_iter().map(|(root, working_folders)| Spot::Project(root, working_folders)));
-        spots
+        places.extend(projects.into_iter().map(|(root, working_folders)| MemoryPlace::Project(root, working_folders)));
+        places
     }
 
     pub fn user_wide_notes(&self, claude: &Path) -> Option<PathBuf> {
@@ -104,8 +108,8 @@ impl Disk {
 
     /// What lies there is never a project's, even when a session ran in it or above it.
     pub fn is_in_harness_folder(&self, path: &Path) -> bool {
-        let defaults = [".claude", ".codex"].map(|name| self.env.home.join(name));
-        self.roots.all().chain(defaults.iter().map(PathBuf::as_path)).any(|root| lies_in(path, root))
+        let mut usual = relic_harness::ALL.iter().flat_map(|adapter| adapter.profile().folders);
+        self.roots.all().any(|root| lies_in(path, root)) || usual.any(|name| lies_in(path, &self.env.home.join(name)))
     }
 }
 

@@ -1,23 +1,22 @@
-//! Codex keeps its MCP servers in `config.toml`.
+//! The MCP server's entry in a TOML settings file.
+
+use std::path::Path;
 
 use anyhow::{Context, anyhow};
 use diffy::{DiffOptions, Line};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
-use super::launch::CARRIED;
+use super::launch::carried;
 use super::{Action, Change, Edit, Goal, Launch, SERVER};
-use crate::settings::{home, path_variable};
 
 const SERVERS: &str = "mcp_servers";
 
-pub fn plan(launch: &Launch, goal: Goal) -> anyhow::Result<Vec<Edit>> {
-    let folder = path_variable("CODEX_HOME")?.map_or_else(|| home().map(|home| home.join(".codex")), Ok)?;
-    let edit = Edit::plan(&folder.join("config.toml"), |text, changes| {
+pub fn plan(file: &Path, launch: &Launch, goal: Goal) -> anyhow::Result<Edit> {
+    Edit::plan(file, |text, changes| {
         let (text, action) = edit(text, launch, goal)?;
         changes.extend(action.map(|action| Change { entry: format!("{SERVERS}.{SERVER}"), action }));
         Ok(text)
-    })?;
-    Ok(vec![edit])
+    })
 }
 
 fn edit(text: &str, launch: &Launch, goal: Goal) -> anyhow::Result<(String, Option<Action>)> {
@@ -33,7 +32,7 @@ fn edit(text: &str, launch: &Launch, goal: Goal) -> anyhow::Result<(String, Opti
         (Goal::Install { .. }, None) => {
             let mut table = Table::new();
             fill(&mut table, launch)?;
-            // At the end it parts no comment from its subject. Only servers written inline rule that out.
+            // A table at the end separates no comment from its subject. It cannot follow servers written inline.
             let gap = if text.trim().is_empty() { "" } else { "\n" };
             let appended: String = text.lines().flat_map(|line| [line, "\n"]).collect();
             let appended = format!("{appended}{gap}[{SERVERS}.{SERVER}]\n{table}");
@@ -83,7 +82,7 @@ fn fill(entry: &mut dyn TableLike, launch: &Launch) -> anyhow::Result<()> {
     }
     if let Some(variables) = entry.get_mut("env") {
         let variables = variables.as_table_like_mut().context("the `env` of our entry is not a table")?;
-        for &name in CARRIED {
+        for name in carried() {
             match launch.variables.get(name) {
                 Some(value) => set(variables, name, value.into()),
                 None => drop(variables.remove(name)),

@@ -1,5 +1,5 @@
-//! The projects of folders that were held back. The hub never learns of them, and once a worktree is gone nothing
-//! else can tell whose it was.
+//! Remembers the project of each folder that was off. The hub never learns of these folders, so once a worktree is
+//! deleted only this file can tell which project it belonged to.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -7,7 +7,7 @@ use std::path::Path;
 
 use relic_proto::sync::KnownFolder;
 
-/// Oldest first.
+/// The oldest entry comes first.
 pub fn load(file: &Path) -> Vec<KnownFolder> {
     let lines = fs::read_to_string(file).unwrap_or_default();
     lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()

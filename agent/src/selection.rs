@@ -3,15 +3,17 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
-use crate::{Roots, Source};
+use relic_harness::Source;
 
-pub struct Chosen {
-    /// Those that lie under a root, spelled as a walk from that root would.
+use crate::Roots;
+
+pub struct Selection {
+    /// The paths that lie under a root, spelled as a walk from that root would.
     pub paths: Vec<PathBuf>,
     identities: Vec<(u64, u64)>,
 }
 
-impl Chosen {
+impl Selection {
     pub fn new(roots: &Roots, paths: &[PathBuf]) -> Self {
         let respell =
             |path: &PathBuf| under_root(roots, path).or_else(|| under_root(roots, &path.canonicalize().ok()?));
@@ -19,7 +21,7 @@ impl Chosen {
         Self { identities: paths.iter().filter_map(|path| identity(path)).collect(), paths }
     }
 
-    pub fn holds(&self, source: &Source) -> bool {
+    pub fn contains(&self, source: &Source) -> bool {
         self.identities.contains(&source.identity) || self.paths.iter().any(|path| source.path.starts_with(path))
     }
 }
