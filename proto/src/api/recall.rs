@@ -55,23 +55,6 @@ crate::named_enum! {
     }
 }
 
-<<<<<<< HEAD
-=======
-impl Ending {
-    pub fn in_words(self) -> &'static str {
-        match self {
-            Self::Answered => "with an answer",
-            Self::Unanswered => "on a prompt that got no answer",
-            Self::MidTurn => "in the middle of a turn, or still running",
-            Self::Interrupted => "interrupted by the user",
-            Self::ApiError => "on an API error",
-            Self::Unknown => "not recorded",
-            Self::Unlisted(name) => name.as_str(),
-        }
-    }
-}
-
->>>>>>> 27c5672 (Open the sets of names, and make the harness a plain tag)
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Recap {
     pub session: Session,
