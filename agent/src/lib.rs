@@ -35,8 +35,6 @@ mod sidecar;
 mod sniff;
 mod state;
 mod summary;
-#[cfg(test)]
-mod tests;
 mod transcript;
 
 pub use client::{ClientError, HubAddress, HubClient, install_tls_provider};

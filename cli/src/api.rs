@@ -3,9 +3,9 @@
 use anyhow::Context;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use relic_agent::HubClient;
+use relic_proto::leniently;
 use reqwest::Method;
 use serde::Serialize;
-use relic_proto::leniently;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 

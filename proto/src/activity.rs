@@ -24,11 +24,10 @@ crate::named_enum! {
         Subagent = "subagent",
         /// Sets the to-do list, as lines that start with `[pending]`, `[in_progress]` or `[completed]`.
         Plan = "plan",
-        /// Anything else, including an action that only a newer relic knows.
         #[default]
-        #[serde(other)]
         Other = "other",
     }
+    open = true
 }
 
 impl Action {

@@ -25,6 +25,7 @@ impl Ending {
             Self::Interrupted => "interrupted by the user",
             Self::ApiError => "on an API error",
             Self::Unknown => "not recorded",
+            Self::Unlisted(name) => name.as_str(),
         }
     }
 }

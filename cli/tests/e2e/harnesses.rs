@@ -246,3 +246,62 @@ fn sessions_wait_for_the_released_hub_to_be_upgraded() {
     assert_eq!((summary.files_awaiting_hub, summary.files_opened, summary.rows_added), (0, 2, 3));
     assert_eq!(laptop.memory_files(), ["QUILL.md"]);
 }
+
+/// A hub that holds one session of Claude Code and two of Quill, and a machine whose CLI is the release.
+fn used_from_the_release() -> Option<(Laptop, Machine)> {
+    let released = released_binary()?;
+    let laptop = Laptop::new(TestHub::start());
+    laptop.database();
+    laptop.machine.write_file(".quill/QUILL.md", "Be brief.");
+    laptop.machine.write(Transcript::claude(&uuid(1)).user("a heron of my own"));
+    laptop.push();
+    let mut desktop = laptop.hub.machine("desktop");
+    desktop.install(released);
+    Some((laptop, desktop))
+}
+
+#[test]
+fn the_released_cli_gets_answers_that_it_can_parse() {
+    let Some((_laptop, desktop)) = used_from_the_release() else { return };
+    for args in [&["search", "heron"][..], &["sessions"], &["tail"]] {
+        let printed = desktop.ok(args).stdout;
+        assert_contains(&printed, "a heron of my own");
+        assert!(!printed.contains("quill"), "{printed}");
+    }
+}
+
+#[test]
+fn the_released_cli_is_told_to_upgrade_where_something_was_left_out() {
+    let Some((_laptop, desktop)) = used_from_the_release() else { return };
+    let commands: &[&[&str]] = &[
+        &["search", "heron"],
+        &["tail"],
+        &["status"],
+        &["sessions", "--json"],
+        &["sessions", "--project", "bank"],
+        &["session", "shop"],
+        &["recap", "shop"],
+        &["memory", "list"],
+    ];
+    for args in commands {
+        let outcome = desktop.run(args);
+        assert_contains(&(outcome.stdout + &outcome.stderr), "from quill is left out, because this relic is too old");
+    }
+}
+
+#[test]
+fn the_released_cli_is_not_told_of_a_teammates_private_harness() {
+    let Some((laptop, mut desktop)) = used_from_the_release() else { return };
+    let token = desktop.ok(&["token", "create", "--user", "grace"]).stdout;
+    desktop.set("RELIC_TOKEN", token.trim());
+    let outcome = desktop.ok(&["search", "heron", "--json"]);
+    assert!(!outcome.stdout.contains("quill") && laptop.sessions().contains(&"shop".into()), "{}", outcome.stdout);
+}
+
+#[test]
+fn todays_cli_shows_a_harness_that_it_does_not_know_by_its_name() {
+    let laptop = Laptop::new(TestHub::start());
+    laptop.write_chat("shop", &["heron"]);
+    laptop.push();
+    assert_contains(&laptop.machine.ok(&["sessions", "--harness", "quill"]).stdout, "quill");
+}

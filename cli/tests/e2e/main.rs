@@ -37,6 +37,7 @@ mod service;
 mod settings;
 mod setup;
 mod sharing;
+mod structure;
 mod support;
 mod team;
 mod up;

@@ -2,6 +2,8 @@
 
 use std::ops::Deref;
 
+use relic_proto::Harness;
+
 use crate::auth::identity::{Caller, Scope};
 use crate::error::Result;
 use crate::store::Store;
@@ -20,6 +22,10 @@ impl Access {
         #[expect(clippy::disallowed_methods, reason = "this is where a caller becomes a viewer")]
         let visible = Visible::to(caller.user_id(), catalog, store.pool.clone());
         Ok(Self { viewer_name: caller.user.as_ref().map(|user| user.name.clone()), visible })
+    }
+
+    pub fn only_harnesses(self, harnesses: &[Harness]) -> Self {
+        Self { visible: self.visible.only_harnesses(harnesses), ..self }
     }
 
     pub fn viewer_name(&self) -> Option<String> {

@@ -76,6 +76,20 @@ fn the_openapi_document_holds_all_that_the_release_had() {
     assert_nothing_breaks(describe, "GET /search 200 application/json hits [] kind");
 }
 
+/// The released CLI fails on a value that it doesn't know. A set may grow once `web/http/older_clients.rs` keeps its
+/// new values from that CLI, and it is listed here.
+#[test]
+fn no_set_in_an_answer_has_a_value_that_the_released_cli_would_meet_and_fail_on() {
+    const KEPT_FROM_IT: [&str; 1] = ["harness"];
+    let Some(released) = released_binary() else { return };
+    let describe = |binary: &Path| schema::of_openapi(&hub_running(binary).get("/openapi.json"));
+    let (released, today) = (describe(released), describe(&todays_binary()));
+    let sets = released.iter().filter(|(_, old)| old.is_output && !old.values.is_empty());
+    let grown = sets.filter(|(path, old)| today[*path].values != old.values).map(|(path, _)| path);
+    let met: Vec<_> = grown.filter(|path| !KEPT_FROM_IT.contains(&path.last().unwrap().as_str())).collect();
+    assert!(met.is_empty(), "{met:#?}");
+}
+
 #[test]
 fn the_help_holds_every_command_and_flag_that_the_release_had() {
     let describe = |binary: &Path| {

@@ -1,5 +1,6 @@
 //! Looks sessions up, by key or by name, and follows them to their subagents.
 
+use relic_proto::Harness;
 use relic_proto::Kind;
 use relic_proto::api::Session;
 use sqlx::postgres::PgRow;
@@ -13,6 +14,14 @@ use crate::store::database::Columns;
 use crate::store::tally::TITLE_SQL;
 
 impl Visible {
+    /// The harnesses of the visible sessions and memory files, apart from those in `known`.
+    pub async fn harnesses_beyond(&self, known: &[Harness]) -> sqlx::Result<Vec<String>> {
+        let mut sql = Sql::new("SELECT DISTINCT s.harness FROM sessions s WHERE s.harness <> ALL (");
+        sql.push_bind(Vec::from_iter(known.iter().map(|harness| harness.as_str()))).push(")");
+        self.push_condition(&mut sql);
+        sql.push(" ORDER BY 1").build_query_scalar().fetch_all(self.pool()).await
+    }
+
     pub async fn session(&self, key: i64) -> sqlx::Result<Option<(SessionHandle, Session)>> {
         let mut sql = select();
         sql.push(" AND s.id = ").push_bind(key);

@@ -8,6 +8,7 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
 use relic_proto::limits::QUERY_PARAMETERS;
 
+use super::older_clients;
 use crate::auth::Auth;
 use crate::auth::access::Access;
 use crate::auth::identity::{self, Caller};
@@ -42,7 +43,8 @@ where
     type Rejection = Error;
 
     async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self> {
-        Self::of(&Arc::<Auth>::from_ref(state).store, &Caller::from_request_parts(request, state).await?).await
+        let caller = Caller::from_request_parts(request, state).await?;
+        older_clients::narrow(Self::of(&Arc::<Auth>::from_ref(state).store, &caller).await?, request).await
     }
 }
 

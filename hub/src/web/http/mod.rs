@@ -11,6 +11,7 @@ mod json;
 mod log_mark;
 mod mcp;
 mod metrics;
+mod older_clients;
 mod projects;
 mod reads;
 mod respond;
@@ -93,6 +94,7 @@ pub fn router(services: Services) -> Router {
         .method_not_allowed_fallback(respond::wrong_method)
         .layer(Extension(for_tools))
         .layer(Extension(Arc::new(completed(document))))
+        .layer(middleware::from_fn(older_clients::tell_to_upgrade))
         .layer(middleware::from_fn_with_state(services.clone(), log_mark::check))
         .layer(middleware::from_fn_with_state(services.clone(), respond::observe))
         .with_state(services)
