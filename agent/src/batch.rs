@@ -18,19 +18,19 @@ const COMPRESSION_LEVEL: i32 = 5;
 const WINDOW_LOG: u32 = 23;
 
 pub struct Entry {
-    /// Its index in the pass's sources.
+    /// The index of the source among the pass's sources.
     pub source: usize,
     pub step: Step,
 }
 
 pub enum Step {
     Chunk(ChunkFacts),
-    /// Comes after the source's last chunk.
+    /// This step follows the source's last chunk.
     End(Ending),
 }
 
 pub struct ChunkFacts {
-    /// Where it lies in the batch's JSON.
+    /// The chunk's bytes in the batch's JSON.
     range: Range<usize>,
     pub bytes_read: u64,
     pub rows: BTreeMap<Kind, u64>,
@@ -41,13 +41,13 @@ pub struct ChunkFacts {
 
 pub enum Ending {
     Whole,
-    /// Its project or folder is off.
+    /// The source's project or folder is off.
     Off,
-    /// A prompt history, without the prompts that are off.
+    /// The source is a prompt history, and was sent without the prompts that are off.
     Filtered,
-    /// Deleted since the scan.
+    /// The file was deleted after the scan.
     Gone,
-    /// A newer extractor has read it.
+    /// A newer extractor has already pushed the source.
     TooNew,
     /// The source or the hub's cursor changed meanwhile, so another try may work.
     Overtaken,
@@ -126,7 +126,7 @@ impl PackedBatch {
         self.entries.iter().filter(|entry| matches!(entry.step, Step::Chunk(_))).count()
     }
 
-    /// Two batches, each with half of the chunks.
+    /// Splits the batch in two, each with half of the chunks.
     pub fn split(self, machine: &Machine) -> std::io::Result<[Self; 2]> {
         let json = zstd::bulk::decompress(&self.body, self.unpacked_bytes)?;
         let mut halves = [OpenBatch::new(machine), OpenBatch::new(machine)];

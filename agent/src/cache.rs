@@ -47,7 +47,7 @@ struct Header {
 #[derive(Debug, Default)]
 pub struct Cache {
     header: Header,
-    /// By the key of the source's name.
+    /// Each source's stamp, by the hash of its name.
     stamps: HashMap<Key, Stamp>,
     is_changed: bool,
 }
@@ -96,7 +96,7 @@ impl Cache {
         self.note_receipt(welcome.receipt);
     }
 
-    /// A receipt that falls means that the database was restored from a backup.
+    /// Records the hub's receipt. A lower one than before means that the hub was restored from a backup.
     pub fn note_receipt(&mut self, receipt: u64) {
         if receipt < self.header.receipt {
             self.distrust();
@@ -132,7 +132,7 @@ impl Cache {
         self.stamp(&source.name).is_some_and(|stamp| is_current(stamp.version) && stamp.path_key == source.path_key)
     }
 
-    /// A file that was held back is settled only until the rules change.
+    /// The version to stamp on a file that was held back. It changes with the rules, so the file is then judged again.
     fn off_version(&self, source: &Source) -> Option<Key> {
         let (version, off) = source.version.zip(self.header.off)?;
         Some(Key::of(&[&version.0.to_le_bytes(), &off.0.to_le_bytes()]))

@@ -18,7 +18,7 @@ use crate::log_mark::LastMark;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const API_TIMEOUT: Duration = Duration::from_secs(120);
-/// Long enough for a batch on a slow link to a busy hub.
+/// This timeout allows for a batch on a slow link to a busy hub.
 const BATCH_TIMEOUT: Duration = Duration::from_secs(600);
 const COMPRESSION_LEVEL: i32 = 3;
 
@@ -58,7 +58,7 @@ impl ClientError {
 #[derive(Debug, Clone)]
 pub struct HubClient {
     http: reqwest::Client,
-    /// Without a final slash.
+    /// The hub's URL, without a final slash.
     url: String,
     last_mark: Option<LastMark>,
 }
@@ -92,7 +92,7 @@ impl HubClient {
             builder = builder.no_proxy();
         }
         if is_plain {
-            // Loading the system's certificates takes longer than a search.
+            // Plain HTTP needs no certificates, and loading the system's takes longer than a search.
             builder = builder.tls_certs_only([]);
         } else if let Some(path) = &address.ca_file {
             builder = builder.tls_certs_only(read_certificates(path)?);
@@ -171,7 +171,7 @@ impl HubClient {
         self.sync(sync::WAIT_PATH, wait).await
     }
 
-    /// For small bodies, which are compressed in place.
+    /// Posts a sync request. The body is compressed on the calling thread, so it must be small.
     async fn sync<B: Serialize, T: DeserializeOwned>(&self, path: &str, body: &B) -> Result<T, ClientError> {
         let json = serde_json::to_vec(body).expect("protocol types serialise");
         self.json(self.packed(path, compress(&json)).timeout(API_TIMEOUT)).await

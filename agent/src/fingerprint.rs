@@ -8,7 +8,7 @@ use blake3::Hasher;
 
 #[derive(Debug, Clone, Copy)]
 struct Coverage {
-    /// A multiple of `block`.
+    /// How many bytes at the start are hashed in full. It is a multiple of `block`.
     whole: u64,
     block: u64,
     sample: u64,
@@ -20,9 +20,9 @@ const COVERAGE: Coverage = Coverage { whole: 256 << 20, block: 1 << 20, sample: 
 pub struct Fingerprinter {
     coverage: Coverage,
     position: u64,
-    /// The head and the samples.
+    /// The hash of those first bytes and of each later block's sample.
     body: Hasher,
-    /// The last two blocks past the head.
+    /// The last two blocks after those first bytes are hashed in full, here and in `current_block`.
     previous_block: [u8; blake3::OUT_LEN],
     current_block: Hasher,
 }

@@ -14,11 +14,11 @@ use crate::fingerprint::Fingerprinter;
 
 const BUFFER_BYTES: u64 = 256 << 10;
 
-/// Offsets count unpacked bytes.
+/// A source's bytes. Offsets count bytes after decompression.
 pub struct Input {
     origin: Origin,
     stream: Stream,
-    /// It has seen everything before the buffer.
+    /// The fingerprinter has hashed every byte before the buffer.
     fingerprinter: Fingerprinter,
     buffer: Vec<u8>,
     filled: usize,
@@ -106,7 +106,7 @@ impl Input {
         Ok(Self { origin, stream, fingerprinter: Fingerprinter::new(), buffer, filled: 0, consumed: 0 })
     }
 
-    /// The same source from its start.
+    /// Opens the same source again, at its start.
     pub fn again(&self) -> io::Result<Self> {
         Self::over(self.origin.clone())
     }

@@ -18,7 +18,7 @@ pub struct Ledger {
     pub folders: BTreeSet<String>,
     /// The hub has sessions of this machine whose folders are missing from `folders`.
     pub lacks_folders: bool,
-    /// By the name of the place that holds the files.
+    /// Each place's record, by the place's name.
     pub records: BTreeMap<String, Record>,
 }
 
@@ -28,12 +28,12 @@ pub struct Record {
     /// While the watched paths give this [`signature`], the place holds nothing new.
     pub signature: Option<Key>,
     pub watched: BTreeSet<String>,
-    /// Each with a key of what was last sent, a deletion included.
+    /// Each file that was sent, with a hash of its last content or of its deletion.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<(Name, Key)>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<String>,
-    /// Auto memory whose project was not found.
+    /// Whether the place is auto memory whose project was not found.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_orphan: bool,
     /// For a worktree, the checkout that it belongs to.
@@ -41,7 +41,7 @@ pub struct Record {
     pub main_checkout: Option<String>,
 }
 
-/// What the hub knows a file by.
+/// The fields that identify a memory file on the hub.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Name {
     pub harness: Harness,
@@ -51,12 +51,12 @@ pub struct Name {
 }
 
 impl Ledger {
-    /// For the cache of an agent that collected no memory files.
+    /// The ledger for a cache that an agent wrote before it collected memory files.
     pub fn before_memory() -> Self {
         Self { lacks_folders: true, ..Self::default() }
     }
 
-    /// Whether the folder is new.
+    /// Adds a working folder, and returns whether it is new.
     pub fn learn(&mut self, folder: String) -> bool {
         let is_new = self.folders.insert(folder);
         if is_new {
@@ -65,7 +65,7 @@ impl Ledger {
         is_new
     }
 
-    /// The names stay, so that a restored hub hears of deletions again too.
+    /// Marks every file as not sent. The names stay, so that a restored hub is told of deletions again too.
     pub fn distrust(&mut self) {
         for record in self.records.values_mut() {
             record.signature = None;
@@ -74,7 +74,7 @@ impl Ledger {
     }
 }
 
-/// Changes when any of these files or folders does, appears or goes. `None` if one may have changed after `since`.
+/// A hash that changes when a watched path changes, appears or goes. `None` if one may have changed after `since`.
 pub fn signature(salt: Key, watched: &BTreeSet<String>, since: Timestamp) -> Option<Key> {
     let version = |path: &String| match fs::metadata(Path::new(path)) {
         Ok(metadata) => version::settled_by(&metadata, since),

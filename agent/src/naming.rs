@@ -1,4 +1,4 @@
-//! Gives each file a name of its own, which it keeps when a namesake comes or goes.
+//! Gives each file a unique source name, which it keeps when another file of the same name comes or goes.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashSet};

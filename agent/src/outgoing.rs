@@ -1,4 +1,4 @@
-//! The one gate for all that leaves the machine. Secrets go first, so that no cut can hide one from its rule.
+//! Redacts and shortens all that leaves the machine. Redaction comes first, since a cut could hide a secret from it.
 
 use relic_proto::limits::{self, NAME_BYTES, PATH_BYTES};
 use relic_proto::memory::PushedFile;
@@ -26,7 +26,7 @@ impl Outgoing {
         self.problems(&mut chunk.problems);
     }
 
-    /// Nothing is cut: the hub refuses a file or a name that is too long.
+    /// Redacts a memory file without shortening it. The hub refuses a file or a name that is too long.
     pub fn memory_file(&self, file: &mut PushedFile, tally: &mut Tally) {
         let Some(redactor) = &self.redactor else { return };
         let PushedFile { folder, path, project, cwd, content, .. } = file;

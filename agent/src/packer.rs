@@ -22,7 +22,7 @@ use crate::transcript::{ReadError, Reading, Transcript};
 /// The size of a batch before compression.
 const BATCH_BYTES: usize = 4 << 20;
 const BATCH_ENTRIES: usize = 2048;
-/// Bounds the carried state that is held at once.
+/// This limit bounds how much extractor state, which cursors carry, is in memory at once.
 const CURSORS_A_REQUEST: usize = 256;
 
 /// What the two halves of a pass share.
@@ -31,7 +31,7 @@ pub struct Work {
     pub sources: Vec<Source>,
     /// Set for a source whose further chunks the hub would turn down.
     pub abandoned: Vec<AtomicBool>,
-    /// Falls when the hub, or a proxy before it, finds a batch too large.
+    /// The size at which a batch is sent. It falls when the hub, or a proxy before it, finds a batch too large.
     pub batch_bytes: AtomicUsize,
 }
 
@@ -44,7 +44,7 @@ impl Work {
 
 pub struct Packer {
     work: Arc<Work>,
-    /// Without one, every source is read from its start.
+    /// Without a hub, every source is read from its start.
     hub: Option<Hub>,
     batch: OpenBatch,
     out: mpsc::Sender<PackedBatch>,
@@ -138,7 +138,7 @@ impl Packer {
     }
 }
 
-/// Even a file that trips a bug must not keep the older ones from the hub for ever.
+/// Runs `read` and catches its panic, so that a file that trips a bug does not hold back the files after it.
 fn guarded<T>(source: &Source, read: impl FnOnce() -> Result<T, ReadError>) -> Result<T, Ending> {
     let failed = |cause: &dyn std::fmt::Display| Ending::Failed(unreadable(&source.path, cause));
     match panic::catch_unwind(AssertUnwindSafe(read)) {

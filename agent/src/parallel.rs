@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, OnceLock};
 use std::thread;
 
-/// Fewer are not worth starting a thread for.
+/// Fewer items than this are not worth starting a thread for.
 const ITEMS_A_THREAD: usize = 32;
 static THREADS: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get).min(4));
 
@@ -22,7 +22,7 @@ pub fn in_parallel<T: Sync, R: Send + Sync>(items: &[T], work: impl Fn(&T) -> R 
     };
     thread::scope(|scope| {
         for _ in 1..THREADS.min(items.len() / ITEMS_A_THREAD) {
-            // Where no thread can be started, this one does it all.
+            // If no thread can be started, the calling thread does all the work.
             let _ = thread::Builder::new().spawn_scoped(scope, take_turns);
         }
         take_turns();

@@ -54,7 +54,7 @@ pub fn keep_pending(sources: &mut Vec<Source>, cache: &Cache, options: &PushOpti
     sort_newest_first(sources);
 }
 
-/// In a copy whose times were lost, a project's files stay together, and so compress better.
+/// Equal times are ordered by path, so that in a copy whose times were lost a project's files compress together.
 fn sort_newest_first(sources: &mut [Source]) {
     sources
         .sort_unstable_by(|a, b| b.modified.cmp(&a.modified).then_with(|| a.path.as_os_str().cmp(b.path.as_os_str())));

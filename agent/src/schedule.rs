@@ -94,7 +94,7 @@ impl Schedule {
                 let job = Job::new_tz(line, chrono::Local, |_, _| {}).and_then(|mut job| job.job_data());
                 let tick = Duration::from_secs(job.context("cannot schedule the next push")?.next_tick);
                 ensure!(!tick.is_zero(), "the cron schedule `{line}` has no next date");
-                // A line that names its seconds is taken at its word.
+                // A cron line that names its seconds gets no jitter.
                 let delay = if line.starts_with("0 ") { jitter(LONGEST_JITTER) } else { Duration::ZERO };
                 (SystemTime::UNIX_EPOCH + tick + delay).duration_since(SystemTime::now()).unwrap_or_default()
             }
@@ -104,12 +104,12 @@ impl Schedule {
     }
 }
 
-/// Keeps a team's agents from arriving together.
+/// A random delay, which keeps a team's agents from reaching the hub together.
 fn jitter(longest: Duration) -> Duration {
     longest.min(LONGEST_JITTER).mul_f64(fastrand::f64())
 }
 
-/// Ends when either clock says so: the wall clock counts the machine's sleep, but can be set back.
+/// Sleeps until either clock says `pause` has passed. The wall clock counts the machine's sleep, but can be set back.
 async fn nap_through(pause: Duration, wall_clock: impl Fn() -> SystemTime) {
     let (started, started_at) = (Instant::now(), wall_clock());
     loop {

@@ -29,7 +29,7 @@ const SMALLEST_CHUNK_BYTES: usize = 16 << 10;
 /// What is known of a source between its first chunk and its ending.
 #[derive(Default)]
 struct Underway {
-    /// How much of it the progress events have counted.
+    /// How many of the source's bytes the progress events have counted.
     counted: u64,
     is_sent: bool,
     setback: Option<Ending>,
@@ -79,7 +79,7 @@ impl Sender<'_> {
         indexes.iter().for_each(|index| self.work.abandoned[*index].store(false, Relaxed));
         let (out, mut batches) = mpsc::channel(BATCHES_AHEAD);
         let packer = Packer::new(Arc::clone(&self.work), self.hub.clone(), out);
-        // After an early return it ends by itself, on finding the channel closed.
+        // If this function returns early, the packer finds the channel closed and ends by itself.
         let packing = spawn_blocking(move || packer.run(indexes, &mut reading).map(|()| reading));
         let mut saved = Instant::now();
         while let Some(batch) = self.stop.run_until_cancelled(batches.recv()).await.ok_or(Stopped)? {
@@ -197,7 +197,7 @@ impl Sender<'_> {
                 return;
             }
         };
-        // The first setback is the cause of the rest.
+        // Only a source's first setback is kept, since it causes the later ones.
         underway.setback.get_or_insert(setback);
         self.work.abandoned[index].store(true, Relaxed);
     }

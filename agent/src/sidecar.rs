@@ -23,7 +23,7 @@ impl Sidecar {
         Self(meta)
     }
 
-    /// `None` when it says nothing.
+    /// A hash of the sidecar's fields, or `None` when it has none.
     pub fn key(&self) -> Option<Key> {
         let fields = [&self.0.title, &self.0.spawned_by, &self.0.parent_agent];
         let key = || Key::of(&fields.map(|field| field.as_deref().unwrap_or_default().as_bytes()));

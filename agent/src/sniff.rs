@@ -51,7 +51,7 @@ pub fn extract_file(
     Ok(line_types)
 }
 
-/// `None` for an empty file, which harnesses do leave behind.
+/// Finds the harness and layout of a file. `None` for an empty file, which harnesses do leave behind.
 pub fn identify(path: &Path, roots: &Roots) -> anyhow::Result<Option<Source>> {
     let (metadata, path) = (path.metadata()?, std::path::absolute(path)?);
     ensure!(metadata.is_file(), "it is not a regular file");

@@ -66,7 +66,7 @@ impl State {
         self.folder.join("machine-id")
     }
 
-    /// Call it under the lock, because the first call makes the id.
+    /// This machine's id and name. Call it under the lock, because the first call makes the id.
     pub fn machine(&self, name: &str) -> anyhow::Result<Machine> {
         let id = match &self.import_id {
             Some(id) => id.clone(),

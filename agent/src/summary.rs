@@ -31,13 +31,13 @@ pub enum Event {
 pub struct Summary {
     /// Transcripts on the disk.
     pub files_found: u64,
-    /// Those that had to be opened.
+    /// Transcripts that had to be opened.
     pub files_opened: u64,
-    /// Those that had something to send.
+    /// Transcripts that had something to send.
     pub files_sent: u64,
     /// Transcript bytes parsed.
     pub bytes_read: u64,
-    /// Compressed.
+    /// Bytes sent, after compression.
     pub bytes_sent: u64,
     pub rows_sent: BTreeMap<Kind, u64>,
     /// Rows that were new to the hub.
@@ -58,9 +58,9 @@ pub struct Summary {
     pub files_awaiting_hub: u64,
     /// Memory files that were new or had changed.
     pub memory_files_sent: u64,
-    /// Those that the hub now knows to be deleted here.
+    /// Memory files that the hub now knows to be deleted here.
     pub memory_files_deleted: u64,
-    /// Those that stay on this machine, as for `files_off`.
+    /// Memory files that stay on this machine because their project or folder is off.
     pub memory_files_off: u64,
     /// The pass was asked to stop before its end.
     pub stopped: bool,

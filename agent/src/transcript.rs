@@ -32,7 +32,7 @@ pub enum ReadError {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 struct Carried {
-    /// Lets a new title be sent without reading the file again.
+    /// The session's id, which lets a new title be sent without reading the file again.
     session: Option<String>,
     sidecar: Option<Key>,
     has_rows: bool,

@@ -1,4 +1,4 @@
-//! Turns a place that has changed into what the hub must be told.
+//! Reads a place whose memory files have changed, and works out what to send to the hub.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -44,7 +44,7 @@ pub struct Collector<'a> {
     pub since: Option<Timestamp>,
     /// Unset while nothing is off.
     pub off_key: Option<Key>,
-    /// Asked for when first needed, since it costs a request.
+    /// The off rules. They are fetched when first needed, since that costs a request.
     pub off: Option<Off>,
     pub load_off: &'a dyn Fn(Key) -> anyhow::Result<Off>,
 }
@@ -119,7 +119,7 @@ impl Collector<'_> {
         Ok(update)
     }
 
-    /// A removed worktree's copies would otherwise stand for the project's files as long as they are the newest.
+    /// Sends a removed worktree's files as deleted. Otherwise they would stay the project's newest copies.
     pub fn retire(&self, place: String, record: &Record) -> Update {
         let own = record.files.iter().filter(|(name, sent)| name.scope != MemoryScope::Auto && *sent != Key::default());
         let parcels = own.map(|(name, _)| self.parcel(name.clone(), None, Timestamp::now(), None, None)).collect();
@@ -172,7 +172,7 @@ impl Collector<'_> {
         main.map(|main| MemoryPlace::Project(main, Vec::new()).name())
     }
 
-    /// For a file that is no longer listed. Notes that a setting has left behind are still notes.
+    /// Whether a file that is no longer listed was deleted. Auto memory that a changed setting left on disk was not.
     fn is_deleted(&self, name: &Name) -> bool {
         let found = Path::new(&name.folder).join(&name.path).symlink_metadata();
         !self.disk.is_copy
@@ -193,7 +193,7 @@ impl Collector<'_> {
         let mut is_off = |cwd: &str| off.holds_back(Some(cwd), projects.of(Some(cwd), None).as_ref());
         Ok(match place {
             MemoryPlace::User(..) => off.is_the_default(),
-            // They may speak of any project.
+            // User-wide notes may speak of any project, including one that is off.
             MemoryPlace::Memories(..) => true,
             MemoryPlace::Auto(_) => owners.is_empty() || owners.iter().any(|cwd| is_off(cwd)),
             MemoryPlace::Project(root, _) => {
@@ -214,7 +214,7 @@ fn modified(path: &Path) -> Option<Timestamp> {
     fs::metadata(path).and_then(|metadata| metadata.modified()).ok()?.try_into().ok()
 }
 
-/// A project that changes its name has its files sent again.
+/// A hash of what is sent for a file. It covers the project's name, so a renamed project's files are sent again.
 fn key_of(content: Option<&str>, project: Option<&Project>, personal: bool) -> Key {
     match content {
         Some(content) => Key::of(&[

@@ -18,7 +18,7 @@ use crate::ledger::Name;
 use crate::scan::unreadable;
 
 const PROSE_EXTENSIONS: [&str; 6] = ["md", "mdc", "mdx", "markdown", "txt", "rst"];
-/// What can change a project's files or their folder, beside the files themselves.
+/// These settings can change which files a project has, or where they lie.
 const PROJECT_SETTINGS: [&str; 3] = [".claude/settings.json", ".claude/settings.local.json", ".codex/config.toml"];
 
 pub struct Listing<'a> {
@@ -77,7 +77,7 @@ impl<'a> Listing<'a> {
         self.watch(&disk.env.codex.join("config.toml"));
         for dir in working_folders.iter().filter_map(|cwd| disk.find(cwd)?.canonicalize().ok()) {
             for folder in dir.ancestors().take_while(|folder| folder.starts_with(root)) {
-                // A folder's own time tells when any of these is made.
+                // A folder's modification time changes when an instruction file or folder is made in it.
                 self.watch(folder);
                 for name in [".claude", ".codex"].into_iter().filter(|name| folder.join(name).is_dir()) {
                     self.watch(&folder.join(name));
@@ -164,7 +164,7 @@ impl<'a> Listing<'a> {
         self.watched.insert(path.to_string_lossy().into_owned());
     }
 
-    /// An import may name a file that is yet to be written.
+    /// Watches a file and its imports, since an import may name a file that is yet to be written.
     fn watch_file(&mut self, file: &InstructionFile) {
         let imports = file.imports.iter().filter(|path| is_prose(path) && path.starts_with(&self.disk.env.top));
         imports.chain([&file.path]).collect::<Vec<_>>().into_iter().for_each(|path| self.watch(path));
@@ -215,7 +215,7 @@ fn harness_of(file: &InstructionFile, root: &Path) -> Harness {
     if is_claudes || is_import { Harness::Claude } else { Harness::Codex }
 }
 
-/// An import or a link can name `.env` or a key as easily as a guide.
+/// Whether a file is documentation. An import or a link can name `.env` or a key as easily as a guide.
 fn is_prose(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     match name.rsplit_once('.') {

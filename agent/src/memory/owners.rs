@@ -11,12 +11,12 @@ use crate::places::working_folder;
 
 #[derive(Default)]
 pub struct Owners {
-    /// Made when first needed.
+    /// The working folders for each name under `projects/`. The map is built when first needed.
     by_name: Option<HashMap<String, BTreeSet<String>>>,
 }
 
 impl Owners {
-    /// Several folders can have one name, and then share their notes.
+    /// The working folders behind `project_folder`. Several can map to one name, and then share their notes.
     pub fn of(&mut self, project_folder: &Path, disk: &Disk, working_folders: &BTreeSet<String>) -> Vec<String> {
         let name = project_folder.file_name().unwrap_or_default().to_string_lossy();
         let by_name = self.by_name.get_or_insert_with(|| index(disk, working_folders));
@@ -35,7 +35,7 @@ impl Owners {
     }
 }
 
-/// Notes are named after the main checkout, in which no session need have run.
+/// Indexes parents and main checkouts too, since notes are named after a checkout in which no session need have run.
 fn index(disk: &Disk, working_folders: &BTreeSet<String>) -> HashMap<String, BTreeSet<String>> {
     let mut by_name = HashMap::<_, BTreeSet<_>>::new();
     for cwd in working_folders {

@@ -1,4 +1,4 @@
-//! The places that may hold memory files. Finding them opens none.
+//! Finds the places that may hold memory files, without opening any such file.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -89,7 +89,7 @@ impl Disk {
         (found.is_absolute() && self.has(&found)).then_some(found)
     }
 
-    /// A `~` in a setting has been expanded already.
+    /// Like [`Self::find`], for a folder from a setting, whose `~` has been expanded already.
     pub fn find_setting(&self, folder: &Path) -> Option<PathBuf> {
         if self.has(folder) { Some(folder.to_owned()) } else { self.find(folder.to_str()?) }
     }
@@ -98,7 +98,7 @@ impl Disk {
         folder.is_dir() && (!self.is_copy || lies_in(folder, &self.env.top))
     }
 
-    /// A copy is named alike wherever it lies, so that importing it again adds nothing.
+    /// A folder's name on the hub. In a copy it starts with `~`, so importing the copy from elsewhere adds nothing.
     pub fn spell(&self, folder: &Path) -> String {
         match folder.strip_prefix(&self.env.home) {
             Ok(rest) if self.is_copy => format!("~/{}", rest.display()),
@@ -106,14 +106,14 @@ impl Disk {
         }
     }
 
-    /// What lies there is never a project's, even when a session ran in it or above it.
+    /// A file in a harness's folder never belongs to a project, even when a session ran in that folder or above it.
     pub fn is_in_harness_folder(&self, path: &Path) -> bool {
         let mut usual = relic_harness::ALL.iter().flat_map(|adapter| adapter.profile().folders);
         self.roots.all().any(|root| lies_in(path, root)) || usual.any(|name| lies_in(path, &self.env.home.join(name)))
     }
 }
 
-/// With links followed.
+/// Whether `path` lies in `folder`, once links are followed.
 pub fn lies_in(path: &Path, folder: &Path) -> bool {
     matches!((path.canonicalize(), folder.canonicalize()), (Ok(path), Ok(folder)) if path.starts_with(&folder))
 }
