@@ -63,6 +63,7 @@ pub fn meaning(level: Sharing) -> &'static str {
         Sharing::Stats => "teammates see only token counts",
         Sharing::Private => "only you read the sessions",
         Sharing::Off => "nothing leaves your machines",
+        Sharing::Unlisted(_) => "a level that only a newer relic knows",
     }
 }
 

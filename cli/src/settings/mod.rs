@@ -12,7 +12,7 @@ mod link;
 
 use std::env::{self, VarError};
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use relic_agent::{AgentConfig, HubClient, Roots};
 
 pub use connection::{ConnectionFlags, is_loopback};

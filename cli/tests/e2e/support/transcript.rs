@@ -82,7 +82,7 @@ impl Transcript {
     pub fn user(&mut self, text: &str) -> &mut Self {
         match self.harness {
             Harness::Claude => self.claude_line("user", json!({"role": "user", "content": text})),
-            Harness::Codex => self.codex_message("user", "input_text", text),
+            _ => self.codex_message("user", "input_text", text),
         }
     }
 
@@ -109,9 +109,7 @@ impl Transcript {
     pub fn thinking(&mut self, text: &str) -> &mut Self {
         match self.harness {
             Harness::Claude => self.claude_reply(json!({"type": "thinking", "thinking": text, "signature": "x"}), None),
-            Harness::Codex => {
-                self.codex_item(json!({"type": "reasoning", "summary": [{"type": "summary_text", "text": text}]}))
-            }
+            _ => self.codex_item(json!({"type": "reasoning", "summary": [{"type": "summary_text", "text": text}]})),
         }
     }
 
@@ -119,7 +117,7 @@ impl Transcript {
     pub fn shell(&mut self, command: &str, output: &str, exit_code: i32) -> &mut Self {
         match self.harness {
             Harness::Claude => self.tool("Bash", json!({"command": command}), output, exit_code != 0),
-            Harness::Codex => {
+            _ => {
                 let output = format!("Exit code: {exit_code}\nWall time: 0 seconds\nOutput:\n{output}");
                 self.tool("shell_command", json!({"command": command}), &output, false)
             }
@@ -161,7 +159,7 @@ impl Transcript {
         PathBuf::from(match (self.harness, &self.agent) {
             (Harness::Claude, None) => format!(".claude/projects/{folder}/{id}.jsonl"),
             (Harness::Claude, Some(agent)) => format!(".claude/projects/{folder}/{id}/subagents/agent-{agent}.jsonl"),
-            (Harness::Codex, _) => format!(".codex/sessions/2026/01/15/rollout-2026-01-15T10-00-00-{id}.jsonl"),
+            _ => format!(".codex/sessions/2026/01/15/rollout-2026-01-15T10-00-00-{id}.jsonl"),
         })
     }
 

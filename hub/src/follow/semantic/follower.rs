@@ -11,7 +11,8 @@ use sqlx::{PgPool, Row};
 use tokio::runtime::Handle;
 
 use super::ModelIndex;
-use crate::follow::keyword::IndexedRow;
+use crate::store::database::Columns;
+use crate::store::log_page::IndexedRow;
 use crate::store::vectors::{self, log};
 
 const COMMIT_DELAY_WHEN_BEHIND: Duration = Duration::from_secs(5);

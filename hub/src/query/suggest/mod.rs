@@ -11,7 +11,6 @@ use relic_proto::limits::PAGE_ITEMS;
 use self::traps::Traps;
 use crate::auth::access::Access;
 use crate::error::{Error, Result};
-use crate::query::Queries;
 use crate::query::read::Params;
 use crate::query::read::params::accepted;
 use crate::query::recall::relatives::Readable;
@@ -29,7 +28,7 @@ accepted!(
     ]]
 );
 
-pub async fn suggest(state: &Queries, access: &Access, params: &Params) -> Result<SuggestAnswer> {
+pub async fn suggest(access: &Access, params: &Params) -> Result<SuggestAnswer> {
     params.check(SuggestParams::ACCEPTED)?;
     let limit = params.number("limit", 1..=PAGE_ITEMS, 10)?;
     let most_sessions = params.number("sessions", 1..=MOST_SESSIONS, 300)?;

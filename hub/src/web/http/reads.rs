@@ -86,7 +86,7 @@ read_routes! {
     /// The caller's own latest sessions in a project, in at most 2,000 characters for a model to read.
     brief("/brief", BriefParams) -> BriefAnswer = brief::brief(queries);
     /// Recurring failures and stable notes of a project, as drafts for its instruction files.
-    suggest("/memory-suggestions", SuggestParams) -> SuggestAnswer = suggest::suggest(queries);
+    suggest("/memory-suggestions", SuggestParams) -> SuggestAnswer = suggest::suggest();
     /// The caller's projects with their levels, and those that teammates share.
     projects("/projects", ProjectsParams) -> ProjectsAnswer = projects::projects(queries);
 }
