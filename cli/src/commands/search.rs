@@ -78,7 +78,7 @@ fn show(answer: &SearchAnswer, project: Option<&str>) -> anyhow::Result<()> {
         Mode::Keyword => {}
         Mode::Semantic => output::note("Searched by meaning (semantic)."),
         Mode::Hybrid => output::note("Searched by keyword and meaning (hybrid)."),
-        Mode::Unlisted(name) => output::note(&format!("Searched in {} mode.", name.as_str())),
+        Mode::Unlisted(name) => output::note(format!("Searched in {} mode.", name.as_str())),
     }
     if let Some(notice) = &answer.notice {
         output::note(notice);
