@@ -7,16 +7,16 @@ use anyhow::{Context as _, ensure};
 use relic_corpus::Corpus;
 use serde_json::Value;
 
+use crate::deployment::Deployment;
 use crate::goal::{Amount, LAPTOP, TEN_LAPTOPS};
 use crate::measure::{self, MemoryWatch, Target, megabytes, size, target_row};
-use crate::site::Site;
 use crate::support::Machine;
 use crate::totals::{Context, Totals, percent};
 
 const LEAST_FREE_BYTES: u64 = 3_000_000_000;
 
 pub struct Load<'a> {
-    pub site: Site,
+    pub deployment: Deployment,
     pub totals: Totals,
     corpus: &'a Corpus,
     laptop: Machine,
@@ -27,9 +27,9 @@ pub struct Load<'a> {
 }
 
 impl<'a> Load<'a> {
-    pub fn new(site: Site, corpus: &'a Corpus) -> Self {
-        let (laptop, totals) = (site.hub.machine("laptop"), Totals::default());
-        Self { site, totals, corpus, laptop, next_session: 0, slices: 0, at_laptop: None, at_ten_laptops: None }
+    pub fn new(deployment: Deployment, corpus: &'a Corpus) -> Self {
+        let (laptop, totals) = (deployment.hub.machine("laptop"), Totals::default());
+        Self { deployment, totals, corpus, laptop, next_session: 0, slices: 0, at_laptop: None, at_ten_laptops: None }
     }
 
     /// Prints the slice's row, and leaves the hub paused.
@@ -38,7 +38,7 @@ impl<'a> Load<'a> {
         let slice = self.push(bytes)?;
         self.record(&slice)?;
         let context = Context {
-            disk: Some(self.site.disk()?),
+            disk: Some(self.deployment.disk()?),
             bytes_so_far: self.totals.bytes,
             time_ratio: None,
             sessions: None,
@@ -49,8 +49,8 @@ impl<'a> Load<'a> {
 
     /// Writes about `bytes` of new sessions while the hub is paused, and returns their size.
     pub fn generate(&mut self, bytes: u64) -> anyhow::Result<u64> {
-        self.site.pause();
-        for (folder, needed) in [(self.laptop.home(), bytes), (self.site.hub.data_dir(), 0)] {
+        self.deployment.pause();
+        for (folder, needed) in [(self.laptop.home(), bytes), (self.deployment.hub.data_dir(), 0)] {
             let disk = rustix::fs::statvfs(&folder)?;
             let free = disk.f_bavail * disk.f_frsize;
             ensure!(
@@ -67,13 +67,13 @@ impl<'a> Load<'a> {
         self.next_session = written.next;
         // Or the hub's commits would queue behind the slice's own writing.
         rustix::fs::sync();
-        self.site.resume();
+        self.deployment.resume();
         Ok(written.bytes)
     }
 
     /// Pushes the slice of `bytes` that was generated last.
     pub fn push(&self, bytes: u64) -> anyhow::Result<Totals> {
-        let hub = self.site.pid();
+        let hub = self.deployment.pid();
         let (hub_before, machine_before) = (measure::cpu_time(hub), measure::machine_cpu_time());
         let hub_memory = MemoryWatch::of(hub, measure::anonymous_bytes);
         let agent = measure::run(self.laptop.command(&["push", "--wait", "--json"]))?.ok().context("a push failed")?;
@@ -101,7 +101,7 @@ impl<'a> Load<'a> {
 
     /// Counts a pushed slice and deletes its files. It leaves the hub paused.
     pub fn record(&mut self, slice: &Totals) -> anyhow::Result<()> {
-        self.site.pause();
+        self.deployment.pause();
         self.totals.add(slice);
         self.slices += 1;
         fs::remove_dir_all(self.laptop.home())?;
@@ -114,9 +114,9 @@ impl<'a> Load<'a> {
                 *totals = Some(self.totals.clone());
             }
         }
-        self.site.resume();
-        let status = self.site.hub.try_get("/status");
-        self.site.pause();
+        self.deployment.resume();
+        let status = self.deployment.hub.try_get("/status");
+        self.deployment.pause();
         self.print_totals(status.json["sessions"].as_u64());
         ensure!(status.json["index_lag"] == 0, "not every row is searchable after the push: {}", status.text);
         Ok(())
@@ -126,17 +126,17 @@ impl<'a> Load<'a> {
         let time_ratio = self.at_laptop.as_ref().map(|first| self.totals.time.div_duration_f64(first.time));
         if self.slices > 0 {
             let context =
-                Context { disk: self.site.disk().ok(), bytes_so_far: self.totals.bytes, time_ratio, sessions };
+                Context { disk: self.deployment.disk().ok(), bytes_so_far: self.totals.bytes, time_ratio, sessions };
             self.totals.print("**in all**", &context);
         }
     }
 
     /// Lets the hub finish its background work, and sets the pushes so far beside their targets.
     pub fn print_targets(&mut self) -> anyhow::Result<()> {
-        let (totals, busy) = (self.totals.clone(), self.site.settle());
+        let (totals, busy) = (self.totals.clone(), self.deployment.settle());
         // Later slices would otherwise have met this work.
         self.totals.time += busy;
-        let floor = if self.site.database_url.is_some() { 50.0 } else { 35.0 };
+        let floor = if self.deployment.database_url.is_some() { 50.0 } else { 35.0 };
         target_row("Push until searchable", totals.megabytes_a_second(), "MB/s", Target::AtLeast(floor), "");
         target_row("Background work after the last push", busy.as_secs_f64(), "s", Target::None, "");
         if let Some((one, ten)) = self.at_laptop.as_ref().zip(self.at_ten_laptops.as_ref()) {
@@ -147,7 +147,7 @@ impl<'a> Load<'a> {
             target_row("Agent's peak memory", megabytes(bytes), "MB", Target::AtMost(150.0), "");
         }
         target_row("Bytes sent", percent(totals.bytes_sent, totals.bytes), "%", Target::AtMost(6.0), "");
-        let disk = self.site.disk()?;
+        let disk = self.deployment.disk()?;
         let note = format!("index {}, database {}", size(disk.index), size(disk.database));
         target_row("Hub's disk at rest", percent(disk.total(), totals.bytes), "%", Target::AtMost(35.0), &note);
         Ok(())

@@ -1,6 +1,7 @@
 //! Fills one hub with a generated corpus, slice by slice, and then reads from it. `docs/figures.md` gives the method.
 
 mod client;
+mod deployment;
 mod goal;
 mod load;
 #[path = "../measure/mod.rs"]
@@ -8,7 +9,6 @@ mod measure;
 mod pages;
 mod reading;
 mod searches;
-mod site;
 #[path = "../../cli/tests/e2e/support/mod.rs"]
 mod support;
 mod totals;
@@ -19,9 +19,9 @@ use anyhow::Context;
 use clap::Parser;
 use relic_corpus::Corpus;
 
+use crate::deployment::Deployment;
 use crate::goal::{Amount, FULL_HUB, LAPTOP, TEN_LAPTOPS};
 use crate::load::Load;
-use crate::site::Site;
 
 const SEED: u64 = 1;
 
@@ -49,12 +49,12 @@ fn main() -> anyhow::Result<()> {
     if let [url, token] = &args.against[..] {
         return reading::against(url, token, &corpus);
     }
-    let mut load = Load::new(Site::start(args.keep.as_deref())?, &corpus);
+    let mut load = Load::new(Deployment::start(args.keep.as_deref())?, &corpus);
     let outcome = fill_and_read(&mut load, &corpus, args.size);
     if outcome.is_err() {
-        eprintln!("\nThe end of the hub's log:\n{}", load.site.last_logs());
+        eprintln!("\nThe end of the hub's log:\n{}", load.deployment.last_logs());
     }
-    load.site.close();
+    load.deployment.close();
     outcome
 }
 

@@ -24,22 +24,23 @@ pub fn against(url: &str, token: &str, corpus: &Corpus) -> anyhow::Result<()> {
 }
 
 pub fn whole(load: &mut Load, corpus: &Corpus) -> anyhow::Result<()> {
-    let (client, mix) = (Client::new(&load.site.hub.url, &load.site.hub.token)?, Mix::of(corpus));
+    let (client, mix) = (Client::new(&load.deployment.hub.url, &load.deployment.hub.token)?, Mix::of(corpus));
     measure::target_heading(&format!("At {} and {} rows", size(load.totals.bytes), load.totals.rows));
     load.print_targets()?;
 
-    let memory = MemoryWatch::of(load.site.pid(), measure::anonymous_bytes);
-    let mut desktop = Desktop::new(&load.site.hub, load.totals.rows);
+    let memory = MemoryWatch::of(load.deployment.pid(), measure::anonymous_bytes);
+    let mut desktop = Desktop::new(&load.deployment.hub, load.totals.rows);
     desktop.push_a_turn()?;
     at_rest(&client, &mix, || desktop.push_a_turn())?;
     beside_a_push(load, &client, &mix.beside_push)?;
-    load.totals.time += load.site.settle();
-    if let Some((peak, now)) = memory.peak().max(load.totals.hub_memory).zip(measure::anonymous_bytes(load.site.pid()))
+    load.totals.time += load.deployment.settle();
+    if let Some((peak, now)) =
+        memory.peak().max(load.totals.hub_memory).zip(measure::anonymous_bytes(load.deployment.pid()))
     {
         let note = format!("{:.0} MB now", megabytes(now));
         target_row("Hub's peak memory, mapped files aside", megabytes(peak), "MB", Target::AtMost(1000.0), &note);
     }
-    restart(&mut load.site.hub, &mix.alone[0])
+    restart(&mut load.deployment.hub, &mix.alone[0])
 }
 
 fn at_rest(client: &Client, mix: &Mix, change: impl FnMut() -> anyhow::Result<()>) -> anyhow::Result<()> {

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use crate::deployment::Disk;
 use crate::measure::{self, megabytes, size};
-use crate::site::Disk;
 
 /// Of one push, or of many. What Linux alone tells is unset elsewhere.
 #[derive(Clone, Default)]

@@ -61,8 +61,7 @@ fn edit(text: &str, launch: &Launch, goal: Goal) -> anyhow::Result<(String, Opti
 /// The parser's own message quotes the line, which may hold a secret.
 fn parse(text: &str) -> anyhow::Result<DocumentMut> {
     text.parse().map_err(|error: toml_edit::TomlError| {
-        let before = text.bytes().take(error.span().map_or(0, |span| span.start));
-        let line = before.filter(|byte| *byte == b'\n').count() + 1;
+        let line = crate::files::line_number(text.as_bytes(), error.span().map_or(0, |span| span.start));
         anyhow!("it is not TOML: {} at line {line}", error.message().trim())
     })
 }

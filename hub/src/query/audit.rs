@@ -13,7 +13,7 @@ use crate::store::database::Columns;
 
 accepted!(AuditParams = &[&[("limit", "Entries a page, 1 to 200. Default 50."), CURSOR]]);
 
-/// Newest first.
+/// One page of the audit log, newest first.
 pub async fn list(pool: &PgPool, caller: &Caller, params: &Params) -> Result<AuditAnswer> {
     caller.user_with(Scope::Admin)?;
     params.check(AuditParams::ACCEPTED)?;
@@ -24,13 +24,8 @@ pub async fn list(pool: &PgPool, caller: &Caller, params: &Params) -> Result<Aud
         .bind(limit as i64 + 1)
         .fetch_all(pool)
         .await?;
-    let has_more = rows.len() > limit;
-    rows.truncate(limit);
-    let last_id = rows.last().filter(|_| has_more).map(|row| row.try_get("id")).transpose()?;
-    Ok(AuditAnswer {
-        entries: rows.iter().map(decode).collect::<sqlx::Result<_>>()?,
-        next_cursor: last_id.map(|id| paging::encode("audit", [id, 0])),
-    })
+    let next_cursor = paging::cut("audit", &mut rows, limit, |last| [last.get("id"), 0]);
+    Ok(AuditAnswer { entries: rows.iter().map(decode).collect::<sqlx::Result<_>>()?, next_cursor })
 }
 
 fn decode(row: &PgRow) -> sqlx::Result<AuditEntry> {

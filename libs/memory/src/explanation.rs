@@ -9,7 +9,8 @@ use crate::text::{Flaw, ReadError};
 use crate::{Environment, claude, codex, disk, files, peri};
 
 /// A harness whose loading rules are known.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub enum Reader {
     Claude,
     Codex,
@@ -63,7 +64,7 @@ pub struct Skipped {
     #[serde(skip)]
     pub(crate) cause: Cause,
     #[serde(skip)]
-    pub(crate) import: Option<ImportSite>,
+    pub(crate) import: Option<ImportLine>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -89,7 +90,7 @@ impl From<&ReadError> for Cause {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct ImportSite {
+pub(crate) struct ImportLine {
     pub path: PathBuf,
     pub line: usize,
     /// False where it starts with `~` or `/`, and so depends on the machine.
@@ -155,8 +156,8 @@ impl<'a> Session<'a> {
         self.env.show(path, self.dir)
     }
 
-    pub fn show_site(&self, site: &ImportSite) -> String {
-        format!("{}:{}", self.show(&site.path), site.line)
+    pub fn show_import(&self, via: &ImportLine) -> String {
+        format!("{}:{}", self.show(&via.path), via.line)
     }
 
     pub fn load(&mut self, path: &Path, mut reason: String, text: &str, flaw: Option<Flaw>) -> &mut Loaded {
@@ -171,13 +172,13 @@ impl<'a> Session<'a> {
         self.skip_import(path, cause, reason, None);
     }
 
-    pub fn skip_import(&mut self, path: &Path, cause: Cause, reason: impl Into<String>, site: Option<&ImportSite>) {
+    pub fn skip_import(&mut self, path: &Path, cause: Cause, reason: impl Into<String>, via: Option<&ImportLine>) {
         let mut reason = reason.into();
-        if let Some(site) = site {
-            reason = format!("imported by {}, but {reason}", self.show_site(site));
+        if let Some(via) = via {
+            reason = format!("imported by {}, but {reason}", self.show_import(via));
         }
         if !self.found.skipped.iter().any(|earlier| earlier.path == path && earlier.reason == reason) {
-            self.found.skipped.push(Skipped { path: path.to_owned(), reason, cause, import: site.cloned() });
+            self.found.skipped.push(Skipped { path: path.to_owned(), reason, cause, import: via.cloned() });
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use crate::explanation::{Cause, ImportSite, Session};
+use crate::explanation::{Cause, ImportLine, Session};
 use crate::files::LOCAL_FILE;
 use crate::text::{LineIndex, decode_leniently, read_up_to};
 use crate::{ReadError, disk, markdown};
@@ -83,16 +83,16 @@ struct Loader<'s, 'a> {
 }
 
 impl Loader<'_, '_> {
-    fn read(&mut self, path: &Path, reason: String, expands: bool, site: Option<&ImportSite>) {
+    fn read(&mut self, path: &Path, reason: String, expands: bool, via: Option<&ImportLine>) {
         let (text, flaw) = match read_up_to(path, MAX_BYTES).and_then(|bytes| decode_leniently(&bytes)) {
             Ok((text, _)) if text.trim().is_empty() => {
-                return self.session.skip_import(path, Cause::ByDesign, "it is empty", site);
+                return self.session.skip_import(path, Cause::ByDesign, "it is empty", via);
             }
             Ok(read) => read,
             Err(ReadError::TooLarge) => {
-                return self.session.skip_import(path, Cause::Unreadable, "it is larger than Peri's 1 MiB", site);
+                return self.session.skip_import(path, Cause::Unreadable, "it is larger than Peri's 1 MiB", via);
             }
-            Err(error) => return self.session.skip_import(path, (&error).into(), error.to_string(), site),
+            Err(error) => return self.session.skip_import(path, (&error).into(), error.to_string(), via),
         };
         self.session.load(path, reason, &text, flaw);
         self.seen.insert(disk::real(path));
@@ -101,13 +101,13 @@ impl Loader<'_, '_> {
             let target = marker.resolve(path);
             if target.is_file() || !marker.is_incidental {
                 let is_relative = !marker.target.starts_with('/');
-                self.import(&target, expands, &ImportSite { path: path.to_owned(), line: marker.line, is_relative });
+                self.import(&target, expands, &ImportLine { path: path.to_owned(), line: marker.line, is_relative });
             }
         }
         self.chain.pop();
     }
 
-    fn import(&mut self, path: &Path, expands: bool, site: &ImportSite) {
+    fn import(&mut self, path: &Path, expands: bool, via: &ImportLine) {
         let real = disk::real(path);
         let (cause, why) = if !expands {
             (Cause::NotExpanded, "Peri expands imports only where the main file is CLAUDE.md")
@@ -122,9 +122,9 @@ impl Loader<'_, '_> {
         } else if !real.starts_with(self.session.dir) {
             (Cause::ByDesign, "it lies outside the folder")
         } else {
-            return self.read(path, format!("imported by {}", self.session.show_site(site)), true, Some(site));
+            return self.read(path, format!("imported by {}", self.session.show_import(via)), true, Some(via));
         };
-        self.session.skip_import(path, cause, why, Some(site));
+        self.session.skip_import(path, cause, why, Some(via));
     }
 }
 

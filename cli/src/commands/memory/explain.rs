@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use relic_memory::{Environment, Explanation, Reader, real_path};
 
 use crate::output::{self, PLAIN, STRONG, Table, Text, count, counted};
@@ -20,8 +21,9 @@ pub struct Args {
     #[arg(default_value = ".")]
     dir: PathBuf,
     /// Whose loading rules to follow
-    #[arg(long, value_enum, default_value = "claude")]
-    harness: Harness,
+    #[arg(long, default_value = "claude")]
+    #[arg(value_parser = PossibleValuesParser::new(["claude", "codex", "peri"]).try_map(|name| name.parse::<Reader>()))]
+    harness: Reader,
     /// A file in DIR that Claude Code then reads, which brings in rules with `paths:` and subfolders' files
     #[arg(long, value_name = "PATH")]
     file: Option<PathBuf>,
@@ -30,20 +32,9 @@ pub struct Args {
     json: bool,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Harness {
-    Claude,
-    Codex,
-    Peri,
-}
-
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let (env, dir) = (super::environment()?, super::existing_folder(&args.dir)?);
-    let reader = match args.harness {
-        Harness::Claude => Reader::Claude,
-        Harness::Codex => Reader::Codex,
-        Harness::Peri => Reader::Peri,
-    };
+    let reader = args.harness;
     let file = args.file.as_deref().map(|file| locate(file, &dir)).transpose()?;
     if file.is_some() && reader != Reader::Claude {
         output::note(format!("--file changes nothing: {} loads everything when it starts.", reader.name()));

@@ -77,7 +77,7 @@ impl Team {
 
     pub fn wait_for_indexes(&self) {
         eventually("both indexes", || {
-            let status = self.hub.wait_for_meaning("ready");
+            let status = self.hub.wait_for_embedding("ready");
             (status["index_lag"] == 0 && status["embed_lag"] == 0).then_some(())
         });
     }

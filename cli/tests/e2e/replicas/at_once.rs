@@ -81,7 +81,7 @@ fn sharing_forgetting_and_revoking_hold_on_the_other_hub() {
     laptop.write(&other);
     laptop.push();
     for hub in [first, second] {
-        hub.wait_for_meaning("ready");
+        hub.wait_for_embedding("ready");
     }
     let embedded = endpoint.take_texts().into_iter().filter(|text| TEXTS.contains(&text.as_str()));
     assert_eq!(sorted(embedded.collect()), sorted(TEXTS.into()), "each text is embedded by one hub");

@@ -54,7 +54,7 @@ fn hubs_work_on_tables_that_are_partitioned_by_session() {
     laptop.ok(&["forget", "--row", &column(&hubs[1].hits("zebra"), "id")[0], "--yes"]);
 
     for hub in &hubs {
-        hub.wait_for_meaning("ready");
+        hub.wait_for_embedding("ready");
         assert_eq!(sessions_found(&hub.hits("heron")), sessions[2..]);
         assert_eq!(sessions_found(&hub.hits("pelican")), sessions[1..2]);
         assert_eq!(hub.get("/search?q=zebra&mode=keyword")["hits"], json!([]));

@@ -100,9 +100,9 @@ fn serve(mut hub: TcpStream, (mock, released): &(Mutex<Mock>, Condvar)) -> io::R
 fn vector(model: &str, text: &str) -> Vec<i32> {
     let mut sum = vec![0; DIMENSIONS];
     for word in text.to_lowercase().split_whitespace() {
-        let meaning = SYNONYMS.iter().find(|words| words.contains(&word)).map_or(word, |words| words[0]);
+        let concept = SYNONYMS.iter().find(|words| words.contains(&word)).map_or(word, |words| words[0]);
         let mut hasher = DefaultHasher::new();
-        (model, meaning).hash(&mut hasher);
+        (model, concept).hash(&mut hasher);
         let mut random = fastrand::Rng::with_seed(hasher.finish());
         sum.iter_mut().for_each(|value| *value += if random.bool() { 1 } else { -1 });
     }
@@ -127,7 +127,7 @@ pub fn use_minilm(host: &mut Machine, source: &str) {
 
 impl TestHub {
     /// Waits for this `state` of search by meaning, and gives the status.
-    pub fn wait_for_meaning(&self, state: &str) -> Value {
+    pub fn wait_for_embedding(&self, state: &str) -> Value {
         let probe = || Some(self.get("/status")).filter(|status| status["embedding"]["state"] == state);
         eventually(&format!("search by meaning to be {state}"), probe)
     }

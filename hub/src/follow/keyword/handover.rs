@@ -12,19 +12,19 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::store::log_page::LogPage;
 
 const MOST_BYTES: u32 = 48 << 20;
-/// A push slows to the index's pace, but does not stop for it.
+/// A push waits this long for room, so that it slows to the index's pace but never stops for it.
 const PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Handover {
-    /// By the id of their last entry.
+    /// The waiting pages, by the id of their last entry.
     pages: Mutex<BTreeMap<u64, Handed>>,
     room: Arc<Semaphore>,
-    /// The follower reads older entries first, which may take long, so nobody waits for it.
+    /// Whether the follower is reading older entries from Postgres. That may take long, so no push waits for it.
     is_replaying: AtomicBool,
 }
 
-/// Leave to hand over one page.
-pub struct Room(#[expect(dead_code, reason = "held until the page is taken")] OwnedSemaphorePermit);
+/// The memory that one page may take until the follower has it.
+type Room = OwnedSemaphorePermit;
 
 struct Handed {
     /// The entry before the page's first.
@@ -41,11 +41,11 @@ impl Default for Handover {
 }
 
 impl Handover {
-    /// Call it with no connection in hand, since the follower may need that to make room.
+    /// Reserves room for a page. Hold no connection meanwhile, since the follower may need it to make room.
     pub async fn reserve(&self, bytes: usize) -> Option<Room> {
         let bytes = u32::try_from(bytes).ok().filter(|&bytes| bytes <= MOST_BYTES)?;
         let patience = if self.is_replaying.load(Ordering::Relaxed) { Duration::ZERO } else { PATIENCE };
-        tokio::time::timeout(patience, self.room.clone().acquire_many_owned(bytes)).await.ok()?.ok().map(Room)
+        tokio::time::timeout(patience, self.room.clone().acquire_many_owned(bytes)).await.ok()?.ok()
     }
 
     /// `page` must be the committed entries of one transaction.
@@ -53,7 +53,7 @@ impl Handover {
         self.pages.lock().insert(page.end.id, Handed { after, page, _room: room });
     }
 
-    /// What follows `position`, if it is here. Nonces must fit too, so a restored database is still noticed.
+    /// Takes the page that follows `position`, if it is here. The nonce must fit too, so that a restore is noticed.
     pub(super) fn take_after(&self, position: LogPosition) -> Option<LogPage> {
         let mut pages = self.pages.lock();
         pages.retain(|&end, _| end > position.id);

@@ -23,8 +23,8 @@ pub async fn hits(pool: &PgPool, access: &Access, query: Query, ranked: Vec<Rank
         return Ok(Vec::new());
     }
     let mut stored = access.titled_rows(&ids(&ranked)).await?;
-    let by_meaning: Vec<RowId> = ranked.iter().filter(|found| found.chunk.is_some()).map(|found| found.id).collect();
-    let spans = vectors::spans_of(pool, &by_meaning).await?;
+    let with_chunk: Vec<RowId> = ranked.iter().filter(|found| found.chunk.is_some()).map(|found| found.id).collect();
+    let spans = vectors::spans_of(pool, &with_chunk).await?;
 
     let mut hits = Vec::new();
     for found in ranked {
@@ -54,7 +54,7 @@ pub async fn hits(pool: &PgPool, access: &Access, query: Query, ranked: Vec<Rank
     Ok(tokio::task::spawn_blocking(move || hits.into_iter().map(cut_to_snippet).collect()).await?)
 }
 
-/// None if `span` does not fit: the row may have just been replaced.
+/// The snippet of a hit's nearest chunk. It is `None` if `span` does not fit, as when the row was just replaced.
 fn snippet_of_chunk(query: &Query, text: &str, span: Range<usize>) -> Option<Snippet> {
     let mut snippet = query.snippet(text.get(span.clone())?, CHUNK_SNIPPET_CHARS);
     if !text[..span.start].trim().is_empty() && !snippet.text.starts_with(ELLIPSIS) {

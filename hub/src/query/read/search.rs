@@ -1,4 +1,4 @@
-//! Search: reads the question, and chooses between keywords and meaning.
+//! Parses a search, and chooses between keyword and semantic ranking.
 
 use std::time::Instant;
 
@@ -67,7 +67,7 @@ impl Search<'_> {
     async fn run(&self, mode: Option<Mode>) -> Result<Found> {
         let mut why_not = None;
         if let Some(mode @ (Mode::Semantic | Mode::Hybrid)) = mode {
-            match self.by_meaning(mode).await? {
+            match self.run_semantic(mode).await? {
                 Ok(found) => return Ok(found),
                 Err(cause) => why_not = Some(cause),
             }
@@ -75,7 +75,7 @@ impl Search<'_> {
         let matches = self.state.keyword.search(self.query.clone(), self.filter.clone(), self.page).await?;
         let may_step_in = mode.is_none() && self.page.sort == Sort::Relevance && !self.state.semantic.is_off();
         if may_step_in && semantic::is_wanted(&self.state.keyword, &self.query, matches.hits.first().copied()).await? {
-            match self.by_meaning(Mode::Hybrid).await? {
+            match self.run_semantic(Mode::Hybrid).await? {
                 Ok(found) => return Ok(found),
                 Err(cause) => why_not = Some(cause),
             }
@@ -88,8 +88,8 @@ impl Search<'_> {
         })
     }
 
-    /// The inner error says why meaning can't be used.
-    async fn by_meaning(&self, mode: Mode) -> Result<Result<Found, String>> {
+    /// The inner error says why semantic search can't be used.
+    async fn run_semantic(&self, mode: Mode) -> Result<Result<Found, String>> {
         let Self { state, page, urgency, .. } = *self;
         let Some(text) = self.query.sought_text() else { return Ok(Err("the query has no words".to_owned())) };
         let probe = match state.semantic.probe(self.access.viewer_id(), text, urgency).await {

@@ -35,7 +35,7 @@ const SHORT_PROMPT_TOKENS: usize = 8;
 /// The file that is asked about.
 struct Target<'a> {
     access: &'a Access,
-    /// With forward slashes.
+    /// The file's path, with forward slashes.
     path: String,
     /// `path` starts at the top of the checkout, and is not just any end of a path.
     is_whole: bool,
@@ -168,14 +168,14 @@ async fn edits_by_name(state: &Queries, target: &Target<'_>, mut filter: Filter)
 }
 
 /// The edits of one file since one prompt.
-struct Turn<'a> {
+struct PromptEdits<'a> {
     prompt: Option<usize>,
     last_edit: &'a Event,
     file: &'a str,
     edits: u32,
 }
 
-/// One entry for each file that fits: a bare name may fit several.
+/// The session's edits, with one entry for each matching file, since a bare name may match several.
 async fn of_session(
     state: &Queries,
     target: &Target<'_>,
@@ -185,7 +185,7 @@ async fn of_session(
 ) -> Result<Vec<Blame>> {
     let visible = readable.handle.visible();
     let events = timeline::load(&readable.handle, Detail::Edits).await?;
-    let mut by_path: BTreeMap<String, Vec<Turn>> = BTreeMap::new();
+    let mut by_path: BTreeMap<String, Vec<PromptEdits>> = BTreeMap::new();
     let mut prompt = None;
     for (position, event) in events.iter().enumerate() {
         prompt = event.is_prompt().then_some(position).or(prompt);
@@ -193,7 +193,7 @@ async fn of_session(
             let Some(path) = target.matches(place, file) else { continue };
             let turns = by_path.entry(path).or_default();
             let earlier = turns.pop_if(|turn| turn.prompt == prompt).map_or(0, |turn| turn.edits);
-            turns.push(Turn { prompt, last_edit: event, file, edits: earlier + 1 });
+            turns.push(PromptEdits { prompt, last_edit: event, file, edits: earlier + 1 });
         }
     }
     let main_events = match readable.main_session(state, target.access).await? {

@@ -1,4 +1,4 @@
-//! The routes for those who run a hub: the audit log, the export and the embedding model.
+//! The routes for those who run a hub: the audit log, the export, the metrics and the embedding model.
 
 use axum::Json;
 use axum::body::Body;
@@ -15,6 +15,7 @@ use crate::query::audit::{self, AuditParams};
 use crate::query::read::Params;
 use crate::store::Store;
 use crate::web::Part;
+use crate::web::metrics::Metrics;
 use crate::write::backup;
 
 /// Sharing changes, token changes, deletions and exports, newest first. For admins.
@@ -47,4 +48,13 @@ pub async fn switch(
 ) -> Result<Json<SwitchAnswer>> {
     caller.user_with(Scope::Admin)?;
     semantic::switch(&followers.semantic, &caller, upload.json(caller.user_id()).await?).await.map(Json)
+}
+
+/// Counts of the whole hub, in Prometheus's text format. For a token with the `read` scope.
+#[utoipa::path(get, path = "/metrics",
+    responses((status = OK, body = String, content_type = "text/plain"), (status = "4XX", body = ErrorBody)))]
+pub async fn metrics(State(metrics): Part<Metrics>, caller: Caller) -> Result<impl IntoResponse> {
+    // Not `admin`: a scraper's token should not be able to export the hub.
+    caller.user_with(Scope::Read)?;
+    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], metrics.render().await?))
 }

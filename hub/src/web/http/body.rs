@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
-use axum::extract::{FromRef, FromRequest, Request};
+use axum::extract::{FromRequest, Request};
 use axum::http::StatusCode;
 use bytes::Bytes;
 use http_body_util::BodyExt;
@@ -17,6 +17,7 @@ use tokio::time::Instant;
 use super::json::CheckedJson;
 use super::room::{Claim, Room, Sender};
 use crate::error::{Error, Result};
+use crate::web::Services;
 
 /// Pushes that are stored at once. Together they hold no more than the largest batch.
 const SLOTS: u32 = 4;
@@ -33,7 +34,7 @@ const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 pub struct Intake {
     pushes: Arc<Room>,
     slots: Arc<Semaphore>,
-    /// Apart, so that pushes hold up no other request.
+    /// Other requests have their own memory, so that pushes never hold them up.
     requests: Arc<Room>,
     unpacking: Arc<Semaphore>,
 }
@@ -49,7 +50,7 @@ impl Default for Intake {
     }
 }
 
-/// Keep it until the push is stored.
+/// A push's share of memory and slots. Keep it until the push is stored.
 pub struct Admission {
     _claim: Claim,
     _slots: OwnedSemaphorePermit,
@@ -78,7 +79,7 @@ impl Intake {
     ) -> Result<(T, OwnedSemaphorePermit)> {
         let slots = tokio::time::timeout(SLOT_PATIENCE, self.slots.clone().acquire_many_owned(count)).await;
         let slots = slots.map_err(|_| self.pushes.busy())?.map_err(Error::internal)?;
-        // The slots go with the work, which runs on when its client hangs up.
+        // The slots move into the blocking task, which runs on when its client hangs up.
         let parse = move || Ok((CheckedJson::unpack(&sent, count as usize * SLOT_BYTES)?.parse()?, slots));
         tokio::task::spawn_blocking(parse).await?
     }
@@ -91,14 +92,11 @@ pub struct Upload {
     _claim: Option<Claim>,
 }
 
-impl<S: Send + Sync> FromRequest<S> for Upload
-where
-    Arc<Intake>: FromRef<S>,
-{
+impl FromRequest<Services> for Upload {
     type Rejection = Infallible;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, Infallible> {
-        Ok(Self::new(Arc::from_ref(state), request.into_body()))
+    async fn from_request(request: Request, services: &Services) -> Result<Self, Infallible> {
+        Ok(Self::new(services.intake.clone(), request.into_body()))
     }
 }
 

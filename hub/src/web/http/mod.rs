@@ -1,4 +1,4 @@
-//! The HTTP skin. Every route is listed here, and the OpenAPI document is made from this list.
+//! The HTTP skin. Every route is listed here or in `reads`, and the OpenAPI document is made from those lists.
 
 mod admin;
 mod body;
@@ -10,7 +10,6 @@ mod idle;
 mod json;
 mod log_mark;
 mod mcp;
-mod metrics;
 mod older_clients;
 mod projects;
 mod reads;
@@ -25,7 +24,6 @@ use std::sync::Arc;
 use axum::{Extension, Router, middleware};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{Info, OpenApi};
-use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 pub use self::body::Intake;
@@ -38,35 +36,15 @@ use super::Services;
 const LOG_TARGET: &str = "relic_hub::http";
 
 pub fn router(services: Services) -> Router {
-    let (router, document) = OpenApiRouter::new()
-        .routes(routes!(reads::search))
-        .routes(routes!(reads::facets))
-        .routes(routes!(reads::row))
-        .routes(routes!(reads::sessions))
-        .routes(routes!(reads::session))
-        .routes(routes!(reads::tree))
+    let (router, document) = reads::router()
         .routes(routes!(reads::tail))
-        .routes(routes!(reads::recap))
-        .routes(routes!(reads::handoff))
-        .routes(routes!(reads::resume))
-        .routes(routes!(reads::blame))
-        .routes(routes!(reads::fix))
-        .routes(routes!(reads::files))
-        .routes(routes!(reads::file))
-        .routes(routes!(reads::versions))
-        .routes(routes!(reads::diff))
-        .routes(routes!(reads::usage))
-        .routes(routes!(reads::tool_usage))
         .routes(routes!(reads::status))
-        .routes(routes!(reads::brief))
         .routes(routes!(mcp::mcp))
         .routes(routes!(identity::create_token, identity::list_tokens))
         .routes(routes!(identity::revoke_token))
         .routes(routes!(identity::invite))
         .routes(routes!(identity::join))
         .routes(routes!(identity::sign_in_link))
-        .routes(routes!(reads::suggest))
-        .routes(routes!(reads::projects))
         .routes(routes!(projects::share))
         .routes(routes!(projects::merge))
         .routes(routes!(forget::forget))
@@ -82,7 +60,7 @@ pub fn router(services: Services) -> Router {
         .routes(routes!(sync::memory))
         .routes(routes!(sync::report))
         .routes(routes!(sync::wait))
-        .routes(routes!(metrics::metrics))
+        .routes(routes!(admin::metrics))
         .routes(routes!(health::healthz))
         .routes(routes!(health::readyz))
         .routes(routes!(health::openapi))

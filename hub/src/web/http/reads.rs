@@ -4,6 +4,8 @@ use axum::Json;
 use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
 use relic_proto::api::*;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
 use super::extract::Id;
 use crate::auth::Auth;
@@ -21,24 +23,30 @@ use crate::query::read::{self, Params};
 use crate::query::recall::params::{BlameParams, FixParams, HandoffParams, OneSessionParams};
 use crate::query::suggest::{self, SuggestParams};
 use crate::query::{Queries, recall};
-use crate::web::Part;
+use crate::web::{Part, Services};
 
-/// Declares `GET` routes that hand the viewer's access, the path's id if any, and the parameters to a query.
-/// A route's name is its operation id in the OpenAPI document, and its comment is the summary.
+/// Declares `GET` routes that hand the viewer's access, the path's id if any, and the parameters to a query, and
+/// their router. A route's name is its operation id in the OpenAPI document, and its comment is the summary.
 macro_rules! read_routes {
     ($(
         $(#$doc:tt)+ $name:ident($path:tt, $params:ident $(, $id:ident: $about:tt)?)
             -> $answer:ident = $module:ident::$query:ident($($queries:ident)?);
-    )*) => {$(
-        $(#$doc)+
-        #[utoipa::path(get, path = $path, params($(("id" = String, Path, description = $about),)? $params),
-            responses((status = OK, body = $answer), (status = "4XX", body = ErrorBody)))]
-        pub async fn $name(
-            $($queries: Part<Queries>,)? access: Access, $($id: Id,)? params: Params
-        ) -> Result<Json<$answer>> {
-            $module::$query($(&$queries,)? &access, $(&$id.0,)? &params).await.map(Json)
+    )*) => {
+        pub fn router() -> OpenApiRouter<Services> {
+            OpenApiRouter::new()$(.routes(routes!($name)))*
         }
-    )*};
+
+        $(
+            $(#$doc)+
+            #[utoipa::path(get, path = $path, params($(("id" = String, Path, description = $about),)? $params),
+                responses((status = OK, body = $answer), (status = "4XX", body = ErrorBody)))]
+            pub async fn $name(
+                $($queries: Part<Queries>,)? access: Access, $($id: Id,)? params: Params
+            ) -> Result<Json<$answer>> {
+                $module::$query($(&$queries,)? &access, $(&$id.0,)? &params).await.map(Json)
+            }
+        )*
+    };
 }
 
 read_routes! {

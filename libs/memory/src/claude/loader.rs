@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::excludes::Excludes;
 use super::imports::{Import, MAX_HOPS, imports};
-use crate::explanation::{Cause, ImportSite, Session};
+use crate::explanation::{Cause, ImportLine, Session};
 use crate::text::{decode_leniently, read_bytes};
 use crate::{ClaudeSettings, disk, markdown, read_text};
 
@@ -73,25 +73,25 @@ impl<'s, 'a> Loader<'s, 'a> {
         self.session.found.loaded[first..].iter_mut().for_each(|file| file.is_scoped = true);
     }
 
-    pub fn skips_excluded(&mut self, path: &Path, site: Option<&ImportSite>) -> bool {
+    pub fn skips_excluded(&mut self, path: &Path, via: Option<&ImportLine>) -> bool {
         let Some((glob, file)) = self.excludes.matching(path) else { return false };
         let reason = format!("it is excluded by claudeMdExcludes in {}: {glob}", self.session.show(file));
-        self.session.skip_import(path, Cause::ByDesign, reason, site);
+        self.session.skip_import(path, Cause::ByDesign, reason, via);
         true
     }
 
-    fn read(&mut self, path: &Path, origin: Origin, reason: String, site: Option<&ImportSite>) {
-        if origin != Origin::Managed && self.skips_excluded(path, site) {
+    fn read(&mut self, path: &Path, origin: Origin, reason: String, via: Option<&ImportLine>) {
+        if origin != Origin::Managed && self.skips_excluded(path, via) {
             return;
         }
         let (text, flaw) = match read_bytes(path).and_then(|bytes| decode_leniently(&bytes)) {
             Ok(read) => read,
-            Err(error) => return self.session.skip_import(path, (&error).into(), error.to_string(), site),
+            Err(error) => return self.session.skip_import(path, (&error).into(), error.to_string(), via),
         };
         self.seen.insert(disk::real(path), path.to_owned());
         let shown = markdown::shown(&text);
         if shown.trim().is_empty() {
-            return self.session.skip_import(path, Cause::ByDesign, "it is empty", site);
+            return self.session.skip_import(path, Cause::ByDesign, "it is empty", via);
         }
         self.session.load(path, reason, &shown, flaw);
         self.chain.push(disk::real(path));
@@ -104,11 +104,11 @@ impl<'s, 'a> Loader<'s, 'a> {
     fn import(&mut self, import: &Import, origin: Origin, importer: &Path) {
         let env = self.session.env;
         let is_relative = !import.target.starts_with(['~', '/']);
-        let site = ImportSite { path: importer.to_owned(), line: import.line, is_relative };
+        let via = ImportLine { path: importer.to_owned(), line: import.line, is_relative };
         let path = import.resolve(env, importer);
         let real = disk::real(&path);
-        let mut reason = format!("imported by {}", self.session.show_site(&site));
-        let mut skip = |path: &Path, cause, why: &str| self.session.skip_import(path, cause, why, Some(&site));
+        let mut reason = format!("imported by {}", self.session.show_import(&via));
+        let mut skip = |path: &Path, cause, why: &str| self.session.skip_import(path, cause, why, Some(&via));
         if !path.is_file() {
             let meant = import.without_punctuation().map(|meant| meant.resolve(env, importer));
             if let Some(meant) = meant.filter(|meant| meant.is_file()) {
@@ -129,12 +129,12 @@ impl<'s, 'a> Loader<'s, 'a> {
                 Some(true) => {}
                 Some(false) => {
                     let why = "it lies outside the folder, and approval of external imports was declined";
-                    return self.session.skip_import(&path, Cause::ByDesign, why, Some(&site));
+                    return self.session.skip_import(&path, Cause::ByDesign, why, Some(&via));
                 }
                 None => reason.push_str("; it lies outside the folder, so Claude Code asks for approval first"),
             }
         }
-        self.read(&path, origin, reason, Some(&site));
+        self.read(&path, origin, reason, Some(&via));
     }
 }
 

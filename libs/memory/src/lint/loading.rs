@@ -26,7 +26,7 @@ pub(super) fn check(lint: &mut Lint, folder: &Path) {
 }
 
 fn skipped(lint: &mut Lint, reader: Reader, file: &Skipped, loaded: &[Loaded]) {
-    let Some(site) = &file.import else {
+    let Some(via) = &file.import else {
         let (check, remedy) = match &file.cause {
             Cause::HiddenBy(hider) => return hidden(lint, reader, &file.path, hider, loaded),
             Cause::Unreadable => (Check::Unreadable, super::content::SAVE_AS_TEXT),
@@ -55,10 +55,10 @@ fn skipped(lint: &mut Lint, reader: Reader, file: &Skipped, loaded: &[Loaded]) {
     let why = file.reason.split_once(", but ").map_or(file.reason.as_str(), |(_, why)| why);
     let message = format!("imports {}, but {why}", lint.show(&file.path));
     // A personal or generated file is missing from a fresh checkout by design.
-    let is_personal = !site.is_relative && lint.is_in_project(&site.path);
+    let is_personal = !via.is_relative && lint.is_in_project(&via.path);
     let is_ignored = || lint.checkout.as_ref().is_some_and(|checkout| checkout.ignores(lint.env, &file.path));
     let is_optional = file.cause == Cause::Missing && (is_personal || is_ignored());
-    let finding = lint.add(check, &site.path, site.line, message, remedy);
+    let finding = lint.add(check, &via.path, via.line, message, remedy);
     if is_optional {
         finding.severity = Severity::Warning;
     }

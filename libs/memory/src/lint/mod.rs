@@ -20,8 +20,9 @@ use crate::{
     ClaudeSettings, Environment, auto_memory_dir, disk, files, markdown_files, nested_files, project_root, user_files,
 };
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
 #[serde(into = "&str")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Check {
     Secret,
     LocalNotIgnored,
@@ -37,27 +38,6 @@ pub enum Check {
     HiddenFile,
     Workflow,
     Settings,
-}
-
-impl From<Check> for &'static str {
-    fn from(check: Check) -> Self {
-        match check {
-            Check::Secret => "secret",
-            Check::LocalNotIgnored => "local-not-ignored",
-            Check::Unreadable => "unreadable",
-            Check::FrontMatter => "front-matter",
-            Check::BrokenImport => "broken-import",
-            Check::CircularImport => "circular-import",
-            Check::DeepImport => "deep-import",
-            Check::PastCut => "past-cut",
-            Check::TooLong => "too-long",
-            Check::UnmatchedPaths => "unmatched-paths",
-            Check::DuplicateRule => "duplicate-rule",
-            Check::HiddenFile => "hidden-file",
-            Check::Workflow => "workflow",
-            Check::Settings => "settings",
-        }
-    }
 }
 
 impl Check {

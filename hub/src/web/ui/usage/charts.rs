@@ -18,7 +18,7 @@ pub fn tokens(timeline: &Timeline, today: Date) -> Markup {
         [usage.cache_read, usage.cache_write, usage.input, usage.output].map(|tokens| tokens as f64).to_vec()
     };
     let chart = Chart {
-        description: &format!("Tokens a {}", timeline.step.noun()),
+        description: &format!("Tokens a {}", timeline.step),
         series: &["Cache read", "Cache write", "Input", "Output"],
         columns: &columns(timeline, today, values),
         format: compact,
@@ -33,7 +33,7 @@ pub fn cost(timeline: &Timeline, today: Date, total: &Usage) -> Markup {
             column.label += "*";
         }
     }
-    let description = &format!("Cost a {}", timeline.step.noun());
+    let description = &format!("Cost a {}", timeline.step);
     let chart = match total.known_cost() {
         Some(_) => Chart { description, series: &["Cost"], columns: &columns, format: dollars }.render(),
         None => parts::empty("No prices", "none of these models has one. Add theirs to the hub's `config.toml`"),
@@ -49,7 +49,7 @@ pub fn cost(timeline: &Timeline, today: Date, total: &Usage) -> Markup {
 
 pub fn cache(timeline: &Timeline, today: Date) -> Markup {
     let chart = Chart {
-        description: &format!("Cache hit rate by {}", timeline.step.noun()),
+        description: &format!("Cache hit rate by {}", timeline.step),
         series: &["Cache hit rate"],
         columns: &columns(timeline, today, |usage| vec![usage.cache_hit_rate.unwrap_or_default() * 100.0]),
         format: |percent| format!("{}%", compact(percent)),
@@ -60,7 +60,7 @@ pub fn cache(timeline: &Timeline, today: Date) -> Markup {
 fn card(id: &str, title: &str, step: Step, body: &Markup) -> Markup {
     html! {
         section.card.(id) aria-labelledby=(id) {
-            header { h2 id=(id) { (title) } span.muted { "By " (step.noun()) } }
+            header { h2 id=(id) { (title) } span.muted { "By " (step) } }
             (body)
         }
     }

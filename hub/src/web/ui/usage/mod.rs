@@ -22,7 +22,7 @@ use crate::store::totals::UNKNOWN_MODEL;
 
 const PATH: &str = "/ui/usage";
 const CSV_PATH: &str = "/ui/usage/csv";
-/// Stands beside the values of [`UsageBy`].
+/// The value of `by` that asks for the tools' table, beside those of [`UsageBy`].
 const TOOLS: &str = "tool";
 /// What the form has a field for.
 const FIELDS: [&str; 7] = ["project", "user", "machine", "model", "harness", "since", "until"];
@@ -53,7 +53,7 @@ pub async fn page(viewer: Viewer, params: Params) -> Result<Page> {
 
     let bounds = preset.and_then(|preset| preset.first_day(today)).map_or(Vec::new(), |first| vec![first, today]);
     let timeline = Timeline::of(&days.groups, &bounds);
-    let (total, noun) = (&days.total, timeline.step.noun());
+    let (total, noun) = (&days.total, timeline.step);
     let tables = Tables { params: &params, filters: &filters };
     let main = html! {
         div.heading { h1 { "Usage" } (presets(&params, preset)) }

@@ -15,7 +15,7 @@ use crate::web::ui::chart;
 pub struct Preset {
     pub name: &'static str,
     pub label: &'static str,
-    /// Today included.
+    /// How many days the preset covers, today included.
     days: Option<i64>,
 }
 
@@ -45,7 +45,8 @@ impl Preset {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Step {
     Day,
     Week,
@@ -54,15 +55,6 @@ pub enum Step {
 }
 
 impl Step {
-    pub fn noun(self) -> &'static str {
-        match self {
-            Self::Day => "day",
-            Self::Week => "week",
-            Self::Month => "month",
-            Self::Year => "year",
-        }
-    }
-
     pub fn label(self, start: Date, today: Date) -> String {
         match self {
             Self::Day | Self::Week => chart::day_label(start, today),
@@ -92,7 +84,7 @@ impl Step {
 
 pub struct Timeline {
     pub step: Step,
-    /// By its first day, idle ones included.
+    /// Each step's usage by its first day, idle steps included.
     pub steps: BTreeMap<Date, Usage>,
 }
 

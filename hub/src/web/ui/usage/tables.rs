@@ -11,11 +11,11 @@ use crate::store::totals::UNKNOWN_MODEL;
 use crate::web::ui::parts::{self, compact, count};
 use crate::web::ui::urls;
 
-/// Of a longer table, until the viewer asks for all.
+/// A longer table shows only this many lines, until the viewer asks for all.
 const FIRST_LINES: usize = 10;
 
 pub struct Tables<'a> {
-    /// The page's own.
+    /// The page's own parameters.
     pub params: &'a Params,
     /// The filters that the numbers were read with.
     pub filters: &'a Params,

@@ -41,12 +41,12 @@ fn crowded_hub(endpoint: &MockEndpoint) -> TestHub {
     laptop.write(Transcript::claude(&uuid(3)).assistant(&[filler(0), "ship ".repeat(250), filler(400)].concat()));
     laptop.write(Transcript::claude(&uuid(4)).user("the linker is a program that joins objects"));
     laptop.push();
-    hub.wait_for_meaning("ready");
+    hub.wait_for_embedding("ready");
     hub
 }
 
 #[test]
-fn meaning_finds_what_keywords_miss_under_every_filter() {
+fn semantic_search_finds_what_keywords_miss_under_every_filter() {
     let endpoint = MockEndpoint::start();
     let hub = crowded_hub(&endpoint);
     the_answer_says_which_mode_ran(&hub);

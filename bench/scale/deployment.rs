@@ -15,7 +15,7 @@ const QUIET_CPU: Duration = Duration::from_millis(20);
 const LONGEST_SETTLING: Duration = Duration::from_secs(300);
 const LOG_LINES_SHOWN: usize = 20;
 
-pub struct Site {
+pub struct Deployment {
     pub hub: TestHub,
     /// Unset for the embedded database.
     pub database_url: Option<String>,
@@ -35,7 +35,7 @@ impl Disk {
     }
 }
 
-impl Site {
+impl Deployment {
     pub fn start(keep: Option<&Path>) -> anyhow::Result<Self> {
         let host = Machine::new("hub");
         let kept_in = keep.map(empty_folder).transpose()?;
@@ -48,12 +48,12 @@ impl Site {
             // Dropping it would drop the database.
             std::mem::forget(hub.database.take());
         }
-        let site = Self { hub, database_url, kept_in };
-        let database = if site.database_url.is_some() { "a Postgres server" } else { "the embedded database" };
-        println!("The hub is process {} at {}, on {database}.", site.pid(), site.hub.url);
+        let deployment = Self { hub, database_url, kept_in };
+        let database = if deployment.database_url.is_some() { "a Postgres server" } else { "the embedded database" };
+        println!("The hub is process {} at {}, on {database}.", deployment.pid(), deployment.hub.url);
         // Now too, for a run that is cut off.
-        site.tell_what_is_kept();
-        Ok(site)
+        deployment.tell_what_is_kept();
+        Ok(deployment)
     }
 
     pub fn pid(&self) -> u32 {

@@ -13,7 +13,7 @@ const SHIP: &str = "a private ship sails away";
 
 /// Keywords answer as ever, and the notice is returned.
 #[track_caller]
-fn without_meaning(hub: &TestHub, query: &str, mode: &str) -> String {
+fn fallback_cause(hub: &TestHub, query: &str, mode: &str) -> String {
     let answer = ask(hub, query, mode);
     assert_eq!([&answer["mode"], &answer["hits"][0]["snippet"]], ["keyword", CAR], "{answer}");
     let notice = answer["notice"].as_str().unwrap();
@@ -30,35 +30,35 @@ fn keywords_answer_while_the_engine_fails() {
     let laptop = hub.machine("laptop");
     laptop.write(Transcript::claude(&uuid(1)).user(CAR));
     laptop.push();
-    let status = hub.wait_for_meaning("failing");
+    let status = hub.wait_for_embedding("failing");
     assert_eq!(status["embed_lag"], 1);
     assert_eq!(endpoint.last_authorization().unwrap(), "Bearer hunter2");
     assert_contains(&laptop.ok(&["status"]).stdout, "failing: the embedding endpoint");
     assert_contains(&laptop.fails(1, &["embed", "switch", "--yes"]), "401");
     for mode in ["", "mode=semantic", "mode=hybrid"] {
-        assert_contains(&without_meaning(&hub, "car unheard of", mode), "401");
+        assert_contains(&fallback_cause(&hub, "car unheard of", mode), "401");
     }
     assert!(ask(&hub, "car", "")["notice"].is_null(), "good hits need no meaning");
 
     endpoint.refuse(None);
-    hub.wait_for_meaning("ready");
+    hub.wait_for_embedding("ready");
     assert_eq!(snippets(&hub, "automobile", "mode=semantic"), [CAR]);
 
     // Only the first search waits for an endpoint that hangs.
     endpoint.stall(true);
-    assert_contains(&without_meaning(&hub, "car first question", ""), "in time");
-    assert_contains(&without_meaning(&hub, "car second question", "mode=hybrid"), "in time");
+    assert_contains(&fallback_cause(&hub, "car first question", ""), "in time");
+    assert_contains(&fallback_cause(&hub, "car second question", "mode=hybrid"), "in time");
     assert!(!endpoint.take_texts().iter().any(|text| text.contains("second")));
     endpoint.stall(false);
-    hub.wait_for_meaning("ready");
+    hub.wait_for_embedding("ready");
 
     // The endpoint's error quotes a text, which is not for every reader of the status.
     endpoint.refuse(Some(403));
     laptop.write(Transcript::claude(&uuid(2)).user(SHIP));
     laptop.push();
-    assert!(!hub.wait_for_meaning("failing").to_string().contains("private"));
+    assert!(!hub.wait_for_embedding("failing").to_string().contains("private"));
     endpoint.refuse(None);
-    hub.wait_for_meaning("ready");
+    hub.wait_for_embedding("ready");
     assert_eq!(snippets(&hub, "vessel", "mode=semantic")[0], SHIP);
 }
 
@@ -69,7 +69,7 @@ fn another_model_is_used_only_after_a_switch() {
     let laptop = hub.machine("laptop");
     laptop.write(Transcript::claude(&uuid(1)).user(CAR));
     laptop.push();
-    let first = hub.wait_for_meaning("ready")["embedding"]["model"].take();
+    let first = hub.wait_for_embedding("ready")["embedding"]["model"].take();
     assert_contains(&laptop.ok(&["embed", "switch"]).stderr, "already active");
 
     hub.host.set("RELIC_EMBED_MODEL", "second");
@@ -77,9 +77,9 @@ fn another_model_is_used_only_after_a_switch() {
     endpoint.take_texts();
     laptop.write(Transcript::claude(&uuid(2)).user(SHIP));
     laptop.push();
-    let second = hub.wait_for_meaning("other_model")["embedding"]["engine_model"].take();
+    let second = hub.wait_for_embedding("other_model")["embedding"]["engine_model"].take();
     eventually("the reason", || {
-        without_meaning(&hub, "car", "mode=hybrid").contains("relic embed switch").then_some(())
+        fallback_cause(&hub, "car", "mode=hybrid").contains("relic embed switch").then_some(())
     });
     assert_contains(&laptop.fails(1, &["embed", "switch"]), "--yes");
     laptop.ok(&["embed", "switch", "--dry-run"]);
@@ -88,7 +88,7 @@ fn another_model_is_used_only_after_a_switch() {
     assert_eq!((hub.get("/status")["embedding"]["model"].take(), documents(&endpoint).len()), (first.clone(), 0));
 
     assert_eq!(laptop.json(&["embed", "switch", "--yes"]), json!({"model": second, "previous": first}));
-    hub.wait_for_meaning("ready");
+    hub.wait_for_embedding("ready");
     assert_eq!(documents(&endpoint).len(), 2);
     assert_eq!([snippets(&hub, "automobile", ""), snippets(&hub, "vessel", "")], [[CAR], [SHIP]]);
     assert_eq!(hub.get("/audit")["entries"][0]["detail"], json!({"from": first, "to": second}));
@@ -126,7 +126,7 @@ fn the_real_minilm_finds_english_from_thai_and_chinese() {
         laptop.write(Transcript::claude(&uuid(number)).assistant(answer));
     }
     laptop.push();
-    hub.wait_for_meaning("ready");
+    hub.wait_for_embedding("ready");
     for (answer, question) in answers {
         assert_eq!(snippets(&hub, question, "")[0], answer, "{question}");
     }

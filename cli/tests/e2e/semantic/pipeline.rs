@@ -50,7 +50,7 @@ fn prose_is_embedded_once_newest_first_and_goes_with_its_last_row() {
 
     hub.host.set("RELIC_EMBED", &endpoint.url);
     hub.restart();
-    assert_eq!(hub.wait_for_meaning("ready")["embed_lag"], 0);
+    assert_eq!(hub.wait_for_embedding("ready")["embed_lag"], 0);
     let mut sent = documents(&endpoint);
     assert_eq!(sent.remove(0).trim(), "always repair what breaks");
     assert_eq!(sent, ["the car of zebra123 broke down", TWICE, "a title about the forest"]);
@@ -62,7 +62,7 @@ fn prose_is_embedded_once_newest_first_and_goes_with_its_last_row() {
     hub.restart();
     laptop.write(Transcript::claude(&uuid(5)).user(TWICE));
     laptop.push();
-    hub.wait_for_meaning("ready");
+    hub.wait_for_embedding("ready");
     assert_eq!(snippets(&hub, "physician", ""), [TWICE; 3]);
     assert_eq!(documents(&endpoint), [""; 0]);
 
@@ -77,7 +77,7 @@ fn prose_is_embedded_once_newest_first_and_goes_with_its_last_row() {
 
     let with_secret = nearest(&hub, "zebra123")["score"].as_f64().unwrap();
     hub.post("/redact", &json!({"patterns": ["zebra\\d+"], "apply": true}));
-    hub.wait_for_meaning("ready");
+    hub.wait_for_embedding("ready");
     assert!(with_secret > 0.3 && nearest(&hub, "zebra123")["score"].as_f64().unwrap() < 0.25);
     assert_eq!((documents(&endpoint).len(), stored_vectors(&hub)), (1, 3));
 
@@ -87,7 +87,7 @@ fn prose_is_embedded_once_newest_first_and_goes_with_its_last_row() {
     laptop.write(Transcript::claude(&uuid(4)).user("hello"));
     laptop.write_file(".claude/CLAUDE.md", "never sail a ship at night\n");
     laptop.push();
-    hub.wait_for_meaning("ready");
+    hub.wait_for_embedding("ready");
     assert_eq!((nearest(&hub, "vessel")["kind"].take(), stored_vectors(&hub)), (json!("memory"), 2));
     eventually("clean files", || (!is_in_files(&hub, &title) && !is_in_files(&hub, &section)).then_some(()));
 
@@ -106,7 +106,7 @@ fn an_import_brings_its_vectors_and_the_index_notices() {
     let push = |hub: &TestHub, number, text| {
         laptop.write(Transcript::claude(&uuid(number)).user(text));
         laptop.push();
-        hub.wait_for_meaning("ready");
+        hub.wait_for_embedding("ready");
     };
     push(&hub, 1, "the car came before the backup");
     laptop.ok(&["export", "hub.zst"]);
@@ -117,7 +117,7 @@ fn an_import_brings_its_vectors_and_the_index_notices() {
 
     // The new hub has recorded its model, and has the old one's index, which is ahead of the backup.
     let mut restored = TestHub::start_on(endpoint.host("first"), &["hub"]);
-    restored.wait_for_meaning("ready");
+    restored.wait_for_embedding("ready");
     restored.stop();
     restored.host.ok(&["import", laptop.home().join("hub.zst").to_str().unwrap()]);
     fs::remove_dir_all(restored.data_dir().join("vectors")).unwrap();
@@ -125,7 +125,7 @@ fn an_import_brings_its_vectors_and_the_index_notices() {
     assert!(is_in_files(&restored, &later));
     restored.restart();
     restored.token.clone_from(&hub.token);
-    restored.wait_for_meaning("ready");
+    restored.wait_for_embedding("ready");
     assert_eq!(snippets(&restored, "automobile", "mode=semantic"), ["the car came before the backup"]);
     assert!(!is_in_files(&restored, &later));
     assert_eq!(documents(&endpoint), [""; 0]);
@@ -140,7 +140,7 @@ fn hubs_that_share_a_database_embed_each_text_once() {
     second.host.set("RELIC_DATABASE_URL", &database.url);
     second.token.clone_from(&first.token);
     second.restart();
-    second.wait_for_meaning("ready");
+    second.wait_for_embedding("ready");
 
     // One hub's batch is held up until the other has seen the queue too.
     endpoint.stall(true);
@@ -152,11 +152,11 @@ fn hubs_that_share_a_database_embed_each_text_once() {
     laptop.write(&transcript);
     laptop.push();
     second.wait_for_index();
-    assert_eq!(second.wait_for_meaning("embedding")["embed_lag"].as_u64().unwrap() / 600, 1);
+    assert_eq!(second.wait_for_embedding("embedding")["embed_lag"].as_u64().unwrap() / 600, 1);
     endpoint.stall(false);
 
     for hub in [&first, &second] {
-        hub.wait_for_meaning("ready");
+        hub.wait_for_embedding("ready");
         assert_eq!(nearest(hub, "n599")["snippet"], "a text with the number n599");
     }
     assert_eq!(sorted(documents(&endpoint)), texts);
