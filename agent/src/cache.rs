@@ -115,7 +115,7 @@ impl Cache {
         self.distrust();
     }
 
-    /// Path keys stay, because they decide which namesake keeps a name.
+    /// Marks every source as not pushed. Path keys stay, since they decide which like-named file keeps the name.
     fn distrust(&mut self) {
         self.stamps.values_mut().for_each(|stamp| *stamp = Stamp { version: Key::default(), size: 0, ..*stamp });
         (self.header.reported, self.header.withheld) = (None, None);

@@ -24,7 +24,7 @@ pub struct State {
 
 impl State {
     pub fn of(config: &AgentConfig, import: bool) -> Self {
-        // Derived, so that a copy imported again, from anywhere, continues the same sources.
+        // The id follows from the name, so that a copy imported again, from anywhere, continues the same sources.
         let import_id = import.then(|| format!("import-{}", Key::of(&[config.machine_name.as_bytes()])));
         Self { folder: config.state_dir.clone(), import_id, is_read_only: false }
     }

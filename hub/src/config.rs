@@ -15,10 +15,10 @@ pub struct HubConfig {
     pub admin_token_file: PathBuf,
     /// The user that a first start makes.
     pub admin_name: String,
-    /// Unset: the embedded database.
+    /// The URL of a Postgres server. Without one, the hub uses the embedded database.
     pub database_url: Option<String>,
     pub listen: SocketAddr,
-    /// Unset: plain HTTP.
+    /// Without a certificate, the hub serves plain HTTP.
     pub tls: Option<TlsFiles>,
     pub trust: Trust,
     /// Names, beside addresses, `localhost` and the host name, under which a trusted network may reach the hub.
@@ -38,7 +38,7 @@ pub struct EmbedConfig {
     pub on_battery: bool,
 }
 
-/// PEM files.
+/// The PEM files that the hub serves TLS with.
 #[derive(Debug, Clone)]
 pub struct TlsFiles {
     /// The hub's certificate, then any intermediate ones.
@@ -59,7 +59,7 @@ pub enum Trust {
 #[derive(Debug, Clone, PartialEq)]
 pub struct TrustedNetwork {
     pub network: IpNet,
-    /// Unset: the network reads only what is shared with the team.
+    /// The user that the network reads as. Without one, it reads only what is shared with the team.
     pub user: Option<String>,
 }
 

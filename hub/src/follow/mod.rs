@@ -1,4 +1,4 @@
-//! What replays the change log: the keyword index, the vectors and the totals.
+//! The parts that replay the change log: the keyword index, the vector index and the totals.
 
 pub mod keyword;
 pub mod peers;

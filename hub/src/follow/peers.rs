@@ -14,7 +14,7 @@ use super::Followers;
 use crate::store::Store;
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
-/// A hub that has said nothing for so long hangs, or its machine is gone.
+/// A hub that has been silent for this long is taken to hang, or to have lost its machine.
 const LONGEST_SILENCE: Duration = Duration::from_secs(20);
 const POLL: Duration = Duration::from_millis(200);
 
@@ -22,7 +22,7 @@ const POLL: Duration = Duration::from_millis(200);
 pub struct Progress {
     /// The last log entry that keyword searches see.
     pub searchable: u64,
-    /// The last one whose deletions have left the files of both indexes.
+    /// The last log entry whose deletions have left the files of both indexes.
     pub settled: u64,
 }
 
@@ -42,7 +42,7 @@ impl Progress {
     }
 }
 
-/// Makes this hub known before it returns, and keeps it so.
+/// Publishes this hub's progress once before it returns, and then keeps it current in the background.
 pub async fn announce(followers: Arc<Followers>, stop: &CancellationToken) {
     let store = followers.store.clone();
     if store.is_embedded {
@@ -60,7 +60,7 @@ pub async fn announce(followers: Arc<Followers>, stop: &CancellationToken) {
     }));
 }
 
-/// Gives the connection back, unless it failed. The follower warns of a database that is down.
+/// Publishes `progress`, and returns the connection unless it failed. The follower already warns of an outage.
 async fn tell(pool: &PgPool, connection: Option<PgConnection>, progress: Progress) -> Option<PgConnection> {
     let mut connection = match connection {
         Some(connection) => connection,
@@ -71,12 +71,12 @@ async fn tell(pool: &PgPool, connection: Option<PgConnection>, progress: Progres
     Some(connection)
 }
 
-/// Of every running hub on a server, this one included.
+/// The progress of every running hub on a server, this one included.
 pub async fn progress(store: &Store) -> sqlx::Result<Vec<Progress>> {
     if store.is_embedded {
         return Ok(Vec::new());
     }
-    // The time is hidden from a hub that connects as another role.
+    // Postgres hides `state_change` from a hub that connects as another role.
     let names: Vec<String> = sqlx::query_scalar(
         "SELECT application_name FROM pg_stat_activity
          WHERE datname = current_database() AND application_name LIKE 'relic %'
@@ -99,7 +99,7 @@ pub async fn all_reach(
         if Instant::now() >= deadline || store.tasks.is_closed() {
             return Ok(false);
         }
-        // Short at first: a lone hub waits only for its own entry.
+        // The first pauses are short, since a lone hub waits only for its own entry to show.
         tokio::time::sleep(pause).await;
         pause = (pause * 2).min(POLL);
     }

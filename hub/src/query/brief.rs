@@ -22,7 +22,7 @@ accepted!(
 );
 
 const SESSIONS: usize = 4;
-/// More sessions are read than told, since some hold no prompt, as when `/clear` was all that happened.
+/// More sessions are read than the brief shows, since some hold no prompt, as when `/clear` was all that happened.
 const CANDIDATES: usize = 12;
 const SIZE: Size = Size { prompts: 2, files: 5, failures: 1, prompt_chars: 300, answer_chars: 400 };
 const FOOTER: &str = "\n`relic recap SESSION` and `relic show ROW`, or relic's MCP tools, give more.\n";
@@ -37,7 +37,7 @@ pub async fn brief(state: &Queries, access: &Access, params: &Params) -> Result<
     let mut body = format!("The user's latest sessions in {}:\n", quote::line(project, 80));
     let mut sessions = Vec::new();
     for (found, _) in latest.into_iter().filter(|(_, session)| session.id != except).take(CANDIDATES) {
-        // It is looked up again, since its subagents may have worked outside the project.
+        // The session is looked up again with full access, since its subagents may have worked outside the project.
         let Some(session) = Readable::get(state, access, found.key()).await? else { continue };
         let recap = recap::of(access, session, SIZE).await?;
         if recap.prompts.is_empty() {

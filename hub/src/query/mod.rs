@@ -1,4 +1,4 @@
-//! What reads for a viewer: search, sessions, recall, memory and usage.
+//! Answers a viewer's questions: search, sessions, recall, memory and usage.
 
 pub mod audit;
 pub mod brief;
@@ -21,11 +21,11 @@ use crate::follow::semantic::Semantic;
 use crate::follow::totals::Totals;
 use crate::store::disk::Disk;
 
-/// What answers are made from.
+/// The parts of the hub that queries read from.
 pub struct Queries {
     pub pool: PgPool,
     pub disk: Disk,
-    /// Closed when the hub stops, which ends a request's wait for rows.
+    /// This tracker is closed when the hub stops, which ends a request's wait for rows.
     pub tasks: TaskTracker,
     pub keyword: Arc<KeywordIndex>,
     pub semantic: Arc<Semantic>,

@@ -24,7 +24,7 @@ pub struct Place {
     pub machine: String,
     pub folder: String,
     pub is_checkout: bool,
-    /// After merges, as is `site`.
+    /// The project's name after merges, which `site` reflects too.
     pub project: String,
     pub site: ProjectKey,
     pub sharing: Sharing,
@@ -35,7 +35,7 @@ pub struct Place {
 }
 
 impl Place {
-    /// User-level memory files belong to none.
+    /// Whether the place belongs to a project. The place of user-level memory files does not.
     pub fn has_project(&self) -> bool {
         !(self.personal && self.folder.is_empty())
     }
@@ -72,7 +72,7 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// Of one user, or of all.
+    /// Loads the places and sharing of one user, or of all users.
     pub async fn load(connection: &mut PgConnection, user_id: Option<i32>) -> sqlx::Result<Self> {
         let rows = sqlx::query(
             "SELECT p.*, m.user_id, m.uid, u.name AS user, m.name AS machine

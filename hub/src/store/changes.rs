@@ -30,7 +30,7 @@ relic_proto::named_enum! {
         Refresh = "refresh",
         /// The rows were deleted or redacted, and their old text must leave every index's files.
         Erase = "erase",
-        /// So were all the rows that the session had until here. The entry names none.
+        /// Every row that the session had until here was deleted. The entry lists no rows.
         EraseSession = "erase_session",
         /// The session's totals changed, and none of its rows. Any other entry may mean the same too.
         Recount = "recount",
@@ -125,7 +125,7 @@ impl Changes {
         let mut copy = CopyRows::new();
         for (entry, id) in self.0.iter().zip(head - count + 1..) {
             copy.row(7).bigint(id).bigint(nonce).bigint(entry.session.signed());
-            // Never 0, so that an entry that is still to be followed shows as lag.
+            // The row count is never 0, so that an entry that is still to be followed shows as lag.
             copy.integer(entry.keys.len().max(1) as i32).integer(entry.text_bytes as i32);
             copy.text(entry.operation.as_str()).bigints(&entry.keys);
         }
@@ -139,7 +139,7 @@ impl Changes {
 
 /// What one transaction logged.
 pub struct Appended {
-    /// The entry before its first.
+    /// The entry before the transaction's first.
     pub after: LogPosition,
     pub entries: Vec<Entry>,
     pub end: LogPosition,

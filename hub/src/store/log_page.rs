@@ -17,7 +17,7 @@ use crate::store::upgrade;
 pub struct LogPage {
     pub entries: Vec<Entry>,
     pub end: LogPosition,
-    /// Only the visible ones.
+    /// The rows that the entries name, without the hidden ones.
     rows: FxHashMap<RowId, IndexedRow>,
 }
 

@@ -49,7 +49,7 @@ impl Store {
         Ok(())
     }
 
-    /// A transaction that no export holds off. If it commits, an export of the embedded database fails instead.
+    /// Begins a transaction that may write during an export. If it commits, an export of the embedded database fails.
     pub async fn begin_despite_export(&self) -> sqlx::Result<Transaction> {
         if !self.is_embedded {
             return self.pool.begin().await;

@@ -13,19 +13,19 @@ use crate::store::changes::Changes;
 
 /// A longer section is cut between lines, so that a hit still points somewhere.
 const SECTION_BYTES: usize = 8 << 10;
-/// Past these, a file is cut by size alone.
+/// After this many headings, a file is cut by size alone.
 const MOST_HEADINGS: usize = 2000;
 
 #[derive(Debug)]
 struct Section {
-    /// Counted from 1.
+    /// The section's first line, counted from 1.
     line: i64,
     text: String,
     truncated: bool,
 }
 
 impl Section {
-    /// From the text alone, so that a section keeps its id while the others change.
+    /// The key is a hash of the text alone, so that a section keeps its id while the others change.
     fn key(&self) -> i64 {
         Key::of(&[b"section", self.text.as_bytes()]).signed()
     }
@@ -73,7 +73,7 @@ pub async fn renew(connection: &mut PgConnection, copy: i64, changes: &mut Chang
 
     let (project, scope, path): (&str, &str, &str) =
         (latest.try_get("project")?, latest.try_get("scope")?, latest.try_get("path")?);
-    // Equal on every machine and in every worktree, so that their hits fold into one.
+    // A section's origin is equal on every machine and in every worktree, so that its hits fold into one.
     let origin = |section: &Section| Key::of(&[project, scope, path, &section.text].map(str::as_bytes)).signed();
     let keys: Vec<i64> = sections.iter().map(Section::key).collect();
     let changed: Vec<i64> = sqlx::query_scalar(
@@ -101,7 +101,7 @@ pub async fn renew(connection: &mut PgConnection, copy: i64, changes: &mut Chang
     .bind(Kind::Memory.position() as i32 + 1)
     .fetch_all(connection)
     .await?;
-    // Never `add`: a section may come back, and `tail` shows what is added.
+    // Sections are logged as refreshed and never as added: one may come back, and `tail` shows what is added.
     for key in changed {
         changes.refresh(RowId { session: Key::from_signed(copy), record: Key::from_signed(key) });
     }

@@ -55,7 +55,7 @@ pub struct Counted<'a> {
 }
 
 impl Tally {
-    /// Rows may come in any order.
+    /// Adds one row to the tally. Rows may come in any order.
     pub fn count(&mut self, row: &Counted) {
         self.row_counts[row.kind.position()] += 1;
         self.started = Some(self.started.map_or(row.timestamp, |started| started.min(row.timestamp)));
@@ -74,7 +74,7 @@ impl Tally {
         }
     }
 
-    /// Of real titles the last one wins, of prompts the first.
+    /// Among titles of equal rank the last one wins, and among prompts the first.
     fn offer_title(&mut self, rank: i16, row: &Counted) {
         let wins_tie = if rank >= rank::LEAF { row.seq > self.title_seq } else { row.seq < self.title_seq };
         let wins = rank > self.title_rank || (rank == self.title_rank && wins_tie);

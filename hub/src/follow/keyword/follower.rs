@@ -18,7 +18,7 @@ use crate::store::log_page::LogPage;
 const COMMIT_DELAY: Duration = Duration::from_secs(1);
 const COMMIT_DELAY_IN_BULK: Duration = Duration::from_secs(10);
 const BULK_ROWS: usize = 1000;
-/// Another hub may write to a server, and tells nobody.
+/// The follower polls a server, because another hub may write to it without waking this one.
 const SERVER_POLL: Duration = Duration::from_secs(1);
 const EMBEDDED_POLL: Duration = Duration::from_secs(30);
 const RETRY_DELAY: Duration = Duration::from_secs(2);
@@ -103,13 +103,13 @@ impl Follower {
         Ok(self.writer.close()?)
     }
 
-    /// Does a little work. With nothing left to do, it says how long to rest.
+    /// Follows at most one page of the log. With nothing left to do, it returns how long to rest.
     fn step(&mut self, runtime: &Handle) -> anyhow::Result<Option<Duration>> {
         let keyword = self.keyword.clone();
         if keyword.is_suspect.swap(false, Ordering::Relaxed) {
             self.checker = Checker::default();
         }
-        // Between commits, so that a long push is not slowed.
+        // The files are checked only between commits, so that a long push is not slowed.
         let may_check = self.uncommitted.is_none() || self.must_roll_back;
         if !self.folder.join("meta.json").exists() {
             self.start_afresh("its folder was deleted")?;
@@ -146,7 +146,7 @@ impl Follower {
         if !runtime.block_on(changes::holds(&store.pool, self.written))? {
             self.start_afresh("the database was restored or replaced")?;
         }
-        // The wait for a connection may have been a wait for the very transaction that hands over.
+        // While this thread waited for a connection, the transaction that held it may have handed a page over.
         if let Some(page) = handover.take_after(self.written) {
             return Ok(Some(page));
         }
@@ -185,7 +185,7 @@ impl Follower {
         Ok(())
     }
 
-    /// Follows a commit. Whoever waits for an erasure hears of it only once the files are clean.
+    /// Announces a commit. Erased text is purged first, so that whoever waits for an erasure finds the files clean.
     fn publish(&mut self) -> anyhow::Result<()> {
         if self.must_purge {
             self.writer.purge_deleted()?;

@@ -18,13 +18,13 @@ use crate::store::{Store, changes};
 
 const READERS_A_CORE: usize = 4;
 
-/// The requests' side of the index.
+/// The keyword index as requests use it. Only the [`Follower`] writes to it.
 pub struct KeywordIndex {
     store: Arc<Store>,
     index: Arc<Index>,
     /// The last log entry that searches see.
     searchable: watch::Sender<u64>,
-    /// More searches than this wait their turn, since each takes a thread and memory.
+    /// Limits how many searches run at once, since each takes a thread and memory.
     readers: Arc<Semaphore>,
     pub handover: Handover,
     /// Someone is waiting, so the follower commits as soon as it has caught up.
@@ -39,7 +39,7 @@ pub async fn open(store: &Arc<Store>) -> anyhow::Result<(Arc<KeywordIndex>, Foll
     let opened = tokio::task::spawn_blocking(move || relic_index::open(&opening)).await?;
     let (index, writer) = opened.with_context(|| format!("cannot open the search index in {}", folder.display()))?;
     let position = index.position();
-    // The follower starts an index afresh that is not of this database.
+    // An index that was built from another database counts as empty, since the follower will rebuild it.
     let searchable = if changes::holds(pool, position).await? { position.id } else { 0 };
     let keyword = Arc::new(KeywordIndex {
         store: store.clone(),

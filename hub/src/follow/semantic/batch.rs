@@ -39,10 +39,10 @@ pub async fn newest(
     Ok(tokio::task::spawn_blocking(cut_into_chunks).await?)
 }
 
-/// The columns of some rows of `vectors`.
+/// Embedded texts, held as the columns that are inserted into the table `vectors`.
 pub struct Batch {
     text_ids: Vec<i64>,
-    /// As array literals, since Postgres has no arrays of uneven arrays.
+    /// Each text's spans as an array literal, since Postgres has no arrays of uneven arrays.
     spans: Vec<String>,
     directions: Vec<Vec<u8>>,
     started: Instant,
@@ -97,7 +97,7 @@ impl Batch {
         .bind(&self.directions)
         .fetch_all(&mut *transaction)
         .await?;
-        // OFFSET keeps it a look-up for each text, where the planner might scan the table.
+        // OFFSET forces an index look-up for each text, where the planner might scan the table.
         let rows = sqlx::query_as(
             "SELECT t.* FROM unnest($1::bigint[]) saved, LATERAL (
                  SELECT session_id, key FROM text_rows WHERE text_id = saved OFFSET 0) t",

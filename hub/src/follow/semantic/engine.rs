@@ -19,11 +19,11 @@ pub enum Phase {
     Off,
     Loading,
     Downloading(Progress),
-    /// With the cause.
+    /// The engine could not be opened, for this reason.
     Unopened(String),
     Open {
         embedder: Arc<Embedder>,
-        /// While there is any, searches do not wait for the engine.
+        /// Why the engine is failing. While this is set, searches do not wait for the engine.
         trouble: Option<String>,
     },
 }
@@ -56,7 +56,7 @@ impl Engine {
         }
     }
 
-    /// Tries until it succeeds.
+    /// Opens the engine, and retries until that succeeds.
     pub async fn open(&self, settings: &Settings) -> Arc<Embedder> {
         let mut retry = Retry::new("start search by meaning", LONGEST_PAUSE_BETWEEN_OPENINGS);
         loop {
@@ -86,7 +86,7 @@ impl Engine {
         }
     }
 
-    /// Has the engine probed. With `trouble`, searches go without it until it passes.
+    /// Asks for a probe of the engine. With `trouble`, searches go without the engine until a probe passes.
     pub fn doubt(&self, trouble: Option<&str>) {
         if let Some(trouble) = trouble {
             self.set_trouble(Some(trouble.to_owned()));

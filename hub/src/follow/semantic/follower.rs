@@ -29,7 +29,7 @@ pub struct Follower {
 }
 
 impl Follower {
-    /// An index of another model starts empty.
+    /// Opens the index in `folder`. One that holds another model's vectors starts empty.
     pub fn open(folder: &Path, model: &str, dimensions: usize) -> anyhow::Result<Self> {
         let (index, mut writer) = relic_vectors::open(folder, model, dimensions)?;
         // The hub may have died between a commit and its purge.
@@ -42,7 +42,7 @@ impl Follower {
     /// Whether there was a page to follow; without one it commits. After an error, the same page is followed again.
     pub fn follow_page(&mut self, pool: &PgPool, runtime: &Handle) -> anyhow::Result<bool> {
         let page = runtime.block_on(log::page_after(pool, self.written))?;
-        // After the page is read, so that it can't be of another log.
+        // The position is checked after the page is read, so that the page cannot come from a restored log unnoticed.
         if !runtime.block_on(log::holds(pool, self.written))? {
             tracing::warn!("rebuilding the vector index, because the database was restored or replaced");
             self.writer.reset()?;
@@ -70,7 +70,7 @@ impl Follower {
         Ok(true)
     }
 
-    /// Afterwards no file holds a vector that was deleted or replaced.
+    /// Commits and purges, so that no file holds a vector that was deleted or replaced.
     pub fn commit(&mut self) -> anyhow::Result<()> {
         if self.uncommitted_since.is_some() {
             self.writer.commit(self.written)?;

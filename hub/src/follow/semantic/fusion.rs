@@ -1,4 +1,4 @@
-//! Weighs nearness in meaning against the strength of a keyword match. `docs/figures.md` says how the constants
+//! Weighs semantic similarity against the strength of a keyword match. `docs/figures.md` says how the constants
 //! were chosen.
 
 use relic_index::{Match, Overlap, Tier};
@@ -11,7 +11,7 @@ use super::rank::Ranked;
 pub const GOOD_SHARE: f32 = 0.6;
 /// Texts further apart than this have little to do with each other.
 pub const RELATED_COSINE: f32 = 0.25;
-/// A good keyword match then outweighs the nearest meaning, and a few stray words count for almost nothing.
+/// With this weight a good keyword match outranks the nearest vector, and a few stray words count for little.
 const KEYWORD_WEIGHT: f32 = 8.0;
 /// A row without a vector, such as tool output, counts as the nearest once it holds this share of the query.
 const SHARE_AS_NEAREST: f32 = 0.5;
@@ -19,13 +19,13 @@ const SHARE_AS_NEAREST: f32 = 0.5;
 pub struct Candidate {
     pub id: RowId,
     pub copies: u32,
-    /// Unset if only meaning found it.
+    /// The keyword match. It is unset if only semantic search found the row.
     pub keyword: Option<Match>,
     pub overlap: Overlap,
     pub similarity: Option<Similarity>,
 }
 
-/// Best first. Scores keep the bands of keyword search, so that nothing passes a row that has all the terms.
+/// Ranks the candidates, best first. Scores keep the keyword tiers, so no row passes one that has all the terms.
 pub fn fuse(candidates: &[Candidate], depth: usize) -> Vec<Ranked> {
     let scale = Scale::of(candidates, depth);
     let rank = |candidate: &Candidate| {

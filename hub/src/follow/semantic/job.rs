@@ -21,7 +21,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const POWER_CHECK_INTERVAL: Duration = Duration::from_secs(20);
 /// While linking is further behind than this many log entries, the newest texts may not be in the queue yet.
 const TOLERATED_LINK_LAG: u64 = 50;
-/// In process a batch takes a few seconds, and can't give way meanwhile. An endpoint may have a GPU to fill.
+/// A local batch is small, since it cannot pause for requests. A remote one is large enough to fill a GPU.
 const LOCAL_BATCH_CHUNKS: usize = 64;
 const REMOTE_BATCH_CHUNKS: usize = 256;
 
@@ -35,7 +35,7 @@ pub enum Condition {
 
 enum Next {
     Batch,
-    /// Until the keeper sees work.
+    /// The job waits until the keeper finds work for it.
     Rest,
     Pause(&'static str),
 }
@@ -43,12 +43,12 @@ enum Next {
 struct Job<'a> {
     semantic: &'a Semantic,
     embedder: &'a Arc<Embedder>,
-    /// Embedded but not yet stored, as during an export.
+    /// A batch that is embedded but could not be stored yet, as during an export.
     unsaved: Option<Batch>,
     last_seen_plugged_in: Option<Instant>,
 }
 
-/// It never returns.
+/// Embeds the queued texts for as long as the hub runs.
 pub async fn run(semantic: &Semantic, embedder: &Arc<Embedder>) {
     let mut job = Job { semantic, embedder, unsaved: None, last_seen_plugged_in: None };
     let mut retry = Retry::new("embed", LONGEST_PAUSE);

@@ -14,7 +14,7 @@ use super::follower::Follower;
 use super::retry::Retry;
 use crate::store::vectors::{Record, link};
 
-/// Another hub may write vectors to a server, and tells nobody.
+/// The keeper polls a server, because another hub may write vectors to it without waking this one.
 const SERVER_POLL: Duration = Duration::from_secs(2);
 const IDLE_POLL: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);

@@ -1,10 +1,10 @@
-//! Search by meaning.
+//! Semantic search: embeds texts in the background, and ranks rows by their vectors.
 //!
 //! ```text
 //! changes -> link -> embed_queue -> job -> vectors -> vector_changes -> follower -> this hub's index
 //! ```
 //!
-//! Any hub links and embeds, one at a time. Every hub follows.
+//! One hub at a time links and embeds. Every hub follows the vector log into its own index.
 
 mod batch;
 mod engine;
@@ -38,7 +38,7 @@ use self::traffic::Traffic;
 use crate::EmbedConfig;
 use crate::store::Store;
 
-/// A smaller backlog is what any push leaves for a moment.
+/// Answers do not mention a backlog below this, since any push leaves one for a moment.
 const NOTABLE_BACKLOG: u64 = 100;
 
 /// What requests and the background work share.
@@ -108,7 +108,7 @@ impl Semantic {
         *self.settled.borrow()
     }
 
-    /// A warning for an answer that used meaning, while much has no vector yet.
+    /// A warning for an answer from semantic search, while many texts have no vector yet.
     pub fn backlog_notice(&self) -> Option<String> {
         let backlog = self.backlog.load(Ordering::Relaxed);
         (backlog >= NOTABLE_BACKLOG).then(|| format!("{backlog} texts cannot be found by meaning yet"))

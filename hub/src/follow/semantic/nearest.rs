@@ -1,4 +1,4 @@
-//! The rows nearest in meaning that also obey a query's phrases and `not:`, of which only the keyword index knows.
+//! Finds the nearest rows that also obey a query's phrases and `not:`, which only the keyword index can check.
 
 use std::collections::HashSet;
 
@@ -34,7 +34,7 @@ impl Nearest<'_> {
         }
         let mut depth = count * 2;
         loop {
-            // Ungrouped, since a session's nearest row may not obey where another does.
+            // This search is not grouped, since a session's nearest row may fail the query where another row passes.
             let near = self.by_vector(depth, false)?;
             let overlaps = self.keywords.overlaps(self.query, &ids(&near.hits))?;
             let obeying = near.hits.into_iter().zip(overlaps).filter_map(|(hit, overlap)| overlap.map(|_| hit));
@@ -51,7 +51,7 @@ impl Nearest<'_> {
         Ok(self.probe.index.search(&self.probe.vector, self.filter, &Page { offset: 0, limit, group_by_session })?)
     }
 
-    /// In no order.
+    /// The rows that hold the query's phrases, with their cosines, in no order.
     fn by_phrase(&self) -> anyhow::Result<Matches> {
         let page =
             relic_index::Page { offset: 0, limit: PHRASE_MATCHES, sort: Sort::Relevance, group_by_session: false };

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-/// It blocks.
+/// This call blocks, since it runs a program or reads files.
 pub fn is_on_battery() -> bool {
     if cfg!(target_os = "macos") {
         let report = Command::new("/usr/bin/pmset").args(["-g", "ps"]).output();

@@ -15,7 +15,7 @@ const TOO_SLOW: &str = "the embedding endpoint does not answer in time";
 /// How long a search waits for an endpoint.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Urgency {
-    /// Nobody asked for meaning, and the keyword hits are ready.
+    /// The caller did not ask for semantic search, and the keyword hits are ready.
     Unasked,
     Asked,
 }
@@ -36,10 +36,10 @@ pub struct Probe {
 pub type Recent = Mutex<VecDeque<(blake3::Hash, Arc<[f32]>)>>;
 
 impl Semantic {
-    /// The error says why meaning can't be used.
+    /// Embeds a query. The error says why semantic search can't be used.
     pub async fn probe(&self, viewer: Option<i32>, text: &str, urgency: Urgency) -> Result<Probe, String> {
         let (embedder, index) = self.parts()?;
-        // By viewer, or a quick answer would tell what others have searched for.
+        // The cache is keyed by viewer, since a quick answer would otherwise tell what others have searched for.
         let key = blake3::hash(format!("{viewer:?} {text}").as_bytes());
         if let Some((_, vector)) = self.queries.lock().iter().find(|(known, _)| *known == key) {
             return Ok(Probe { vector: vector.clone(), index });

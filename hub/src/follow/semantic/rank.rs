@@ -1,4 +1,4 @@
-//! Ranks by meaning, alone or together with keywords.
+//! Ranks rows by semantic similarity, alone or together with keywords.
 //!
 //! The list is built in rounds of fixed, growing depth, each adding its best rows to those of the rounds before.
 //! So a row's place does not depend on which page is asked for, and pages neither overlap nor leave gaps.
@@ -15,7 +15,7 @@ use super::queries::{Probe, Urgency};
 use crate::error::{Error, Result};
 use crate::follow::keyword::KeywordIndex;
 
-/// Also how many hits `sort=newest` puts in order: by meaning, every row matches a little.
+/// The first round's depth. `sort=newest` orders only this many hits, since every row is a little similar.
 pub const FIRST_ROUND: usize = 50;
 const GROWTH: usize = 5;
 
@@ -34,7 +34,7 @@ impl From<Match> for Ranked {
     }
 }
 
-/// Whether meaning should step in, given the best keyword hit.
+/// Whether the best keyword hit is weak enough for semantic search to step in.
 pub async fn is_wanted(keyword: &KeywordIndex, query: &Query, best: Option<Match>) -> Result<bool> {
     if query.is_literal() {
         return Ok(false);
@@ -62,7 +62,7 @@ impl Ranking {
     pub async fn first(self, keyword: &KeywordIndex, count: usize) -> Result<Vec<Ranked>> {
         let rank = move |keywords: &Index| match self.in_rounds(keywords, count) {
             Ok(list) => Ok(Ok(list)),
-            // The keyword index's own errors have it checked.
+            // An error of the keyword index is passed to `KeywordIndex::read`, which then has the index checked.
             Err(error) => error.downcast::<relic_index::Error>().map_or_else(|other| Ok(Err(other)), Err),
         };
         keyword.read(rank).await?.map_err(Error::internal)
@@ -102,7 +102,7 @@ impl Ranking {
             };
             return Ok((near.hits.iter().map(ranked).collect(), near.more));
         }
-        // Something is always nearest. Unasked, that is no reason to show it.
+        // Some row is always nearest. Unless semantic search was asked for, only related rows are shown.
         if self.urgency == Urgency::Unasked {
             near.hits.retain(|hit| hit.cosine >= fusion::RELATED_COSINE);
             near.more &= near.hits.len() == depth;

@@ -16,7 +16,7 @@ pub async fn status(semantic: &Semantic) -> sqlx::Result<(Embedding, u64)> {
     }
     let indexed = semantic.index.borrow().as_ref().map(|open| (open.model.clone(), open.index.position()));
     let (indexed_model, position) = indexed.unwrap_or_default();
-    // One statement, so that nothing slips from one stage to the next unseen.
+    // One statement counts every stage, so that work that moves between stages is not missed.
     let stored = sqlx::query(
         "SELECT model, CASE WHEN last_batch > now() - interval '2 min' AND queued > 0 THEN rate END AS rate,
                 queued + (SELECT coalesce(sum(row_count), 0) FROM changes WHERE id > linked)
@@ -60,7 +60,7 @@ fn of_job(condition: &Condition, lag: u64) -> (EmbedState, Option<String>) {
         _ if lag == 0 => (EmbedState::Ready, None),
         Condition::Working => (EmbedState::Embedding, None),
         Condition::Paused(reason) => (EmbedState::Paused, Some((*reason).to_owned())),
-        // The cause may quote anyone's text.
+        // The batch's error is not shown, since it may quote any user's text.
         Condition::Failing => (EmbedState::Failing, Some("a batch failed; the hub's log has the cause".to_owned())),
     }
 }

@@ -12,7 +12,7 @@ use crate::store::vectors::Record;
 
 const LOCK_NOT_AVAILABLE: &str = "55P03";
 
-/// Makes this hub's model the active one. Every vector goes in the same transaction, so none is ever of another.
+/// Makes this hub's model the active one. The same transaction deletes every vector, so models never mix.
 pub async fn switch(semantic: &Semantic, caller: &Caller, request: SwitchRequest) -> Result<SwitchAnswer> {
     caller.user_with(Scope::Admin)?;
     let conflict = |message| Error::new(StatusCode::CONFLICT, "other_model", message);

@@ -17,7 +17,7 @@ struct Requests {
     last_ended: Option<Instant>,
 }
 
-/// Counts as a request under way until it is dropped.
+/// A guard that counts as one request under way until it is dropped.
 pub struct Passing<'a>(&'a Traffic);
 
 impl Traffic {

@@ -29,7 +29,7 @@ impl<T> Default for Cache<T> {
 }
 
 impl<T: Summary> Cache<T> {
-    /// By session, with every commit up to now. Others wait until it is dropped.
+    /// Each session's summary, with every commit up to now. Other readers wait until the guard is dropped.
     pub async fn read(&self, pool: &PgPool) -> sqlx::Result<MappedMutexGuard<'_, FxHashMap<i64, T>>> {
         let mut cached = self.0.lock().await;
         cached.read_log(pool).await?;
@@ -76,7 +76,7 @@ impl<T: Summary> Cached<T> {
         Ok(())
     }
 
-    /// Whether there was any to renew.
+    /// Reloads some outdated summaries, and returns whether there were any.
     async fn renew_some(&mut self, pool: &PgPool) -> sqlx::Result<bool> {
         let sessions: Vec<i64> = self.outdated.iter().take(SESSIONS_A_READ).copied().collect();
         if sessions.is_empty() {

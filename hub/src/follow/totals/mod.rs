@@ -13,7 +13,7 @@ use self::cache::Cache;
 use crate::auth::sharing::list::Activity;
 use crate::store::totals::{Counts, Spending};
 
-/// Apart, so that after a start `/status` does not wait for the replies to be read.
+/// The two caches are separate, so that after a start `/status` does not wait for the replies to be read.
 #[derive(Default)]
 pub struct Totals {
     pub counts: Cache<Counts>,

@@ -21,7 +21,7 @@ pub enum Position {
     End,
     Before(Row),
     After(Row),
-    /// This row keeps its whole text.
+    /// The window is centred on this row, which keeps its whole text.
     Around(Row),
 }
 
@@ -58,7 +58,7 @@ pub async fn window(session: &SessionHandle, position: Position) -> sqlx::Result
     let (first, last) = (rows.first().filter(|_| has_earlier), rows.last().filter(|_| has_later));
     let call_ids: Vec<String> = rows.iter().filter_map(|row| row.head.call_id.clone()).collect();
     let before = tool_rows(session, Side::Before, first, REACH, &call_ids).await?;
-    // Further than a later window looks back, so that a result which that one leaves out shows in this one.
+    // This reaches further than the next window looks back, so that every result shows in one of the two.
     let after = tool_rows(session, Side::After, last, REACH + ROWS, &call_ids).await?;
     let (earlier, later) = (first.map(|row| row.head.id), last.map(|row| row.head.id));
 

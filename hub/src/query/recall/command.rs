@@ -34,11 +34,11 @@ pub type Part = Vec<String>;
 
 #[derive(Debug, Clone, Default)]
 pub struct Command {
-    /// What it is run for: without `cd`, variables, redirections and the filters behind a pipe.
+    /// The programs that the line is run for, without `cd`, variables, redirections and filters behind a pipe.
     pub parts: Vec<Part>,
     /// A part may fail while the line exits with 0.
     pub hides_status: bool,
-    /// It reads files or history, and changes nothing.
+    /// Whether the line only reads files or history, and changes nothing.
     pub only_looks: bool,
 }
 

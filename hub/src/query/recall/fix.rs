@@ -23,10 +23,10 @@ use crate::query::read::Params;
 use crate::store::log_page::COMMAND_OUTPUT;
 use crate::store::read::Filters;
 
-/// From each of the index's four lists, at the least.
+/// Each of the four searches of the index proposes at least this many results.
 const CANDIDATES: usize = 40;
 const CANDIDATES_AT_ONCE: usize = 20;
-/// From each end, which is the whole of any result.
+/// This much is read from each end of a result, which covers the whole of any stored one.
 const OUTPUT_CHARS: usize = 64 << 10;
 /// A failure that was mended goes before one that is this much more alike.
 const PASSED_BONUS: f32 = 0.1;
@@ -38,7 +38,7 @@ pub async fn fix(state: &Queries, access: &Access, params: &Params) -> Result<Fi
         Error::bad_request("`error` has no words: give an error's text, as in /fix?error=connection+refused")
     })?;
     let mut filter = Filters::from_params(params)?.for_index(access).await?;
-    // A result has no model, so this is asked of its call.
+    // A result has no model, so the filter on models is applied to its call.
     let models = std::mem::take(&mut filter.models);
     let alike = alike_results(state, access, &sought, filter, CANDIDATES.max(2 * limit)).await?;
 
@@ -64,7 +64,7 @@ pub async fn fix(state: &Queries, access: &Access, params: &Params) -> Result<Fi
     Ok(FixAnswer { fixes, more, viewer: access.viewer_name() })
 }
 
-/// The most alike first.
+/// The results that resemble `sought`, the most alike first.
 async fn alike_results(
     state: &Queries,
     access: &Access,
@@ -81,7 +81,7 @@ async fn alike_results(
         filter.labels = vec![COMMAND_OUTPUT.to_owned()];
     }
     let mut candidates = Vec::new();
-    // Also by session, so that one session's many attempts don't crowd out the others.
+    // Each search also runs grouped by session, so that one session's many attempts don't crowd out the others.
     for (filter, group_by_session) in [(&flagged, true), (&flagged, false), (&filter, true), (&filter, false)] {
         let page = Page { offset: 0, limit, sort: Sort::Relevance, group_by_session };
         let found = state.keyword.search(Query::parse(&sought.query, &[]), filter.clone(), page).await?;
@@ -124,7 +124,7 @@ async fn of_session(
         let best = runs.max_by(|left, right| left.2.likeness.total_cmp(&right.2.likeness));
         let Some((position, result, resemblance)) = best else { continue };
         let Some(mut failure) = episode.failure(&events, position) else { continue };
-        // A suite and one test of it that pass together are one story.
+        // When a suite and one of its tests pass in the same run, only one of them is reported.
         if episode.passed.is_some_and(|passed| !passes.insert(passed)) {
             continue;
         }

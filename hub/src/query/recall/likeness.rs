@@ -67,7 +67,7 @@ pub struct Resemblance {
 }
 
 impl Sought {
-    /// Unset if `error` has no word.
+    /// Prepares a pasted error for comparison. It is `None` if `error` has no word.
     pub fn new(error: &str) -> Option<Self> {
         let error = relic_index::strip_escapes(error);
         let telling = output::telling_lines(&error, KEY_LINES);
@@ -79,7 +79,7 @@ impl Sought {
         (!lines.is_empty()).then(|| Self { lines, all_words: terms(&error, false), drops_particulars, query })
     }
 
-    /// Unset if `output` is not alike.
+    /// How closely `output` resembles the error, or `None` if it is not alike.
     pub fn resemblance(&self, output: &str) -> Option<Resemblance> {
         // For each telling line, the most of it that one line of the output holds.
         let mut best: Vec<(f32, String)> = vec![(0.0, String::new()); self.lines.len()];

@@ -7,7 +7,7 @@ use relic_proto::names::{WORKTREE_FOLDERS, is_within};
 pub struct Checkout<'a>(pub &'a str);
 
 impl Checkout<'_> {
-    /// With forward slashes. Unset if `file` lies outside.
+    /// The path of `file` within the checkout, with forward slashes. It is `None` if `file` lies outside.
     pub fn inside(self, file: &str) -> Option<String> {
         let (folder, file) = (self.0.replace('\\', "/"), file.replace('\\', "/"));
         // A worktree inside a checkout shares its paths.
@@ -25,7 +25,7 @@ impl Checkout<'_> {
     }
 }
 
-/// On any system.
+/// Whether `path` is absolute on Unix or on Windows.
 pub fn is_absolute(path: &str) -> bool {
     path.starts_with(['/', '\\', '~']) || path.as_bytes().get(1) == Some(&b':')
 }

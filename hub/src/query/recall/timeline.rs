@@ -45,7 +45,7 @@ pub struct Call {
 
 #[derive(Default, PartialEq)]
 pub enum Verdict {
-    /// It was refused, has not finished, or only found nothing.
+    /// The call was refused, has not finished, or only found nothing.
     #[default]
     Unknown,
     Passed,

@@ -70,7 +70,7 @@ impl Traps {
         Ok(())
     }
 
-    /// Unset for an error such as "2 tests failed", which reads the same whatever went wrong.
+    /// Finds or adds the error's kind. An error such as "2 tests failed" has none, since it names no cause.
     fn kind_of(&mut self, error: &str) -> Option<&mut Kind> {
         let first_line = error.lines().next().filter(|line| output::names_a_cause(line))?;
         let sought = Sought::new(first_line)?;
@@ -112,7 +112,7 @@ async fn remedy(visible: &Visible, readable: &Readable, events: &[Event], episod
     };
     steps.retain(|step| !step.failed && step.kind != StepKind::Prompt);
     let command = command_of(&events[passed]);
-    // It passed with nothing done, which teaches nothing.
+    // The same command passed with nothing done in between, so there is no remedy to learn.
     if steps.is_empty() && command.text == command_of(&events[failed]).text {
         return Ok(None);
     }

@@ -8,9 +8,9 @@ use relic_proto::sync::NewRow;
 use relic_proto::{Kind, label};
 use zstd::bulk::{Compressor, Decompressor};
 
-/// SQL may count on this much of every row's text.
+/// This much of every row's text is stored unpacked, so SQL may read it.
 pub const PLAIN_CHARS: usize = 160;
-/// Less gains too little.
+/// A shorter rest is not packed, since that would gain too little.
 const SHORTEST_REST_BYTES: usize = 256;
 const LEVEL: i32 = 1;
 

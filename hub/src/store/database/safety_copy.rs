@@ -41,7 +41,7 @@ pub fn make(config: &HubConfig, version: i64) -> anyhow::Result<()> {
         File::open(&backups)?.sync_all()
     });
     if copied.is_err() {
-        // Failing that, the next start removes it.
+        // If this removal fails too, the next start removes the folder.
         remove_if_present(&unfinished).ok();
     }
     copied.with_context(failure)?;

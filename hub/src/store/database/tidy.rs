@@ -36,7 +36,7 @@ pub(super) async fn tidy(pool: &PgPool) -> sqlx::Result<()> {
     checkpoint_if_due(&mut *pool.acquire().await?).await
 }
 
-/// It may be called within a transaction.
+/// Runs a checkpoint if enough has been logged since the last. It may be called within a transaction.
 pub async fn checkpoint_if_due(connection: &mut PgConnection) -> sqlx::Result<()> {
     let logged: i64 =
         sqlx::query_scalar("SELECT (pg_current_wal_lsn() - redo_lsn)::bigint FROM pg_control_checkpoint()")

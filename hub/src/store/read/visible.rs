@@ -20,7 +20,7 @@ pub struct Visible {
     pool: PgPool,
     catalog: Arc<Catalog>,
     viewer: Option<i32>,
-    /// In ascending order.
+    /// The ids of the readable places, in ascending order.
     places: Arc<[i32]>,
     /// Unset if every harness passes.
     harnesses: Option<Vec<Harness>>,

@@ -19,7 +19,7 @@ pub struct Spending {
     pub place: i32,
     pub harness: Harness,
     pub name: Box<str>,
-    /// Of its replies, so that a period takes or leaves most sessions at a glance.
+    /// The times of its first and last reply, which tell for most sessions whether a period covers them.
     first: Timestamp,
     pub last: Timestamp,
     pub quarters: Vec<Quarter>,

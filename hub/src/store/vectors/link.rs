@@ -22,7 +22,7 @@ struct Link {
     old_text: Option<i64>,
     new_text: Option<i64>,
     timestamp: Option<jiff_sqlx::Timestamp>,
-    /// Of the old text and of the new.
+    /// Whether the old text has vectors, and whether the new one has.
     had_vectors: bool,
     has_vectors: bool,
 }
@@ -109,7 +109,7 @@ async fn relink(connection: &mut PgConnection, links: &[&Link]) -> sqlx::Result<
     .map(drop)
 }
 
-/// Returns how many joined the queue.
+/// Queues the texts that have no vectors, and returns how many joined the queue.
 async fn queue_new_texts(connection: &mut PgConnection, links: &[&Link]) -> sqlx::Result<i64> {
     let waiting = links.iter().filter(|link| !link.has_vectors);
     let (texts, times): (Vec<i64>, Vec<_>) = waiting.filter_map(|link| link.new_text.zip(link.timestamp)).unzip();
@@ -127,7 +127,7 @@ async fn queue_new_texts(connection: &mut PgConnection, links: &[&Link]) -> sqlx
     .await
 }
 
-/// Returns how many left the queue.
+/// Deletes the vectors and queue entries that no row uses, and returns how many left the queue.
 async fn drop_unused(connection: &mut PgConnection, links: &[&Link]) -> sqlx::Result<i64> {
     sqlx::query_scalar(
         "WITH unused AS (

@@ -15,7 +15,7 @@ use crate::store::database::{Columns, halves};
 /// The id of the text of the row `r`. Postgres works it out, so that linking moves no text.
 const TEXT_ID_SQL: &str = "('x' || encode(substr(sha256(convert_to(r.text, 'UTF8')), 1, 8), 'hex'))::bit(64)::bigint";
 
-/// More than the most chunks of a text can cover.
+/// A text is read up to this length, which is more than its chunks can cover.
 const READ_CHARS: i32 = 128 << 10;
 
 /// The one row of `embedding`.
@@ -47,7 +47,7 @@ pub fn pack(vector: &[f32]) -> impl Iterator<Item = u8> {
     vector.iter().map(move |value| ((value / largest * f32::from(i8::MAX)).round() as i8).cast_unsigned())
 }
 
-/// The vectors have any length.
+/// Reverses [`pack`]. The vectors keep their directions, but not their lengths.
 pub fn unpack(directions: &[u8], dimensions: usize) -> Vec<Vec<f32>> {
     let unpack_one = |bytes: &[u8]| bytes.iter().map(|byte| f32::from(byte.cast_signed())).collect();
     directions.chunks_exact(dimensions).map(unpack_one).collect()
@@ -93,7 +93,7 @@ pub async fn of_rows(pool: &PgPool, model: &str, rows: &[RowId]) -> sqlx::Result
     sqlx::query(
         "SELECT found.* FROM unnest($1::bigint[], $2::bigint[]) named (session_id, key), LATERAL (
              SELECT r.session_id, r.key, origin, kind, role, label, tool, r.model, is_error, timestamp, files,
-                    place_id, harness, directions, '' AS text, NULL::bytea AS packed_rest
+                    place_id, harness, action, directions, '' AS text, NULL::bytea AS packed_rest
              FROM text_rows t JOIN vectors v USING (text_id) JOIN rows r USING (session_id, key)
              JOIN sessions s ON s.id = r.session_id
              WHERE t.session_id = named.session_id AND t.key = named.key AND hidden = 0 AND v.model = $3

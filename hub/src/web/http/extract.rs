@@ -53,7 +53,7 @@ impl<S: Sync> FromRequestParts<S> for Params {
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self> {
         let query = request.uri.query().unwrap_or_default();
-        // Each may cost a glob or a look-up.
+        // The number of parameters is limited, since each may cost a glob or a look-up.
         if form_urlencoded::parse(query.as_bytes()).count() > QUERY_PARAMETERS {
             return Err(Error::bad_request(format!("a request takes at most {QUERY_PARAMETERS} parameters")));
         }

@@ -10,21 +10,21 @@ use tokio_util::sync::CancellationToken;
 const MOST_IDLE: usize = 1024;
 const NOT_IN_LINE: u64 = 0;
 
-/// By the order in which they became idle.
+/// The idle connections, in the order in which they became idle.
 #[derive(Default)]
 pub struct IdleConnections {
     line: Mutex<BTreeMap<u64, CancellationToken>>,
     last_number: AtomicU64,
 }
 
-/// One connection's standing.
+/// One connection's place among the idle ones. `lost` is cancelled when it must close.
 pub struct Seat {
     all: Arc<IdleConnections>,
     number: AtomicU64,
     pub lost: CancellationToken,
 }
 
-/// Keeps its connection out of the line.
+/// A guard that keeps its connection out of the idle ones while a request is under way.
 pub struct Busy(Arc<Seat>);
 
 impl IdleConnections {

@@ -9,11 +9,11 @@ use zstd::zstd_safe::zstd_sys::ZSTD_ErrorCode::ZSTD_error_dstSize_tooSmall;
 use crate::error::{Error, Result};
 
 const ZSTD_MAGIC: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
-/// About what they take once parsed, beside their text. A session of five bytes of JSON takes hundreds.
+/// About what an object or array takes once parsed, beside its text. Five bytes of JSON can take hundreds.
 const CONTAINER_BYTES: usize = 384;
 const VALUE_BYTES: usize = 32;
 const DEEPEST_NESTING: usize = 64;
-/// The parser's message quotes a value whole.
+/// The parser's message is cut to this length, since it quotes a value whole.
 const CAUSE_BYTES: usize = 500;
 
 pub struct CheckedJson<'a> {
@@ -42,7 +42,7 @@ impl<'a> CheckedJson<'a> {
     }
 }
 
-/// In one step, which needs no window, however large a frame declares it. Spare capacity is never touched.
+/// Decompresses in one step, which needs no window however large a frame declares it. Spare capacity stays untouched.
 fn decompress(packed: &[u8], limit: usize) -> Result<Vec<u8>> {
     let mut unpacked = Vec::with_capacity(limit);
     match zstd::zstd_safe::decompress(&mut unpacked, packed) {
@@ -56,7 +56,7 @@ fn decompress(packed: &[u8], limit: usize) -> Result<Vec<u8>> {
     }
 }
 
-/// What is not JSON is left for the parser to name.
+/// Estimates the memory that the parsed values will take. Bad syntax is left for the parser to report.
 fn weigh(mut json: &[u8], limit: usize) -> Result<usize> {
     let (mut bytes, mut depth) = (0, 0_usize);
     while let [byte, rest @ ..] = json {

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::store::Store;
 use crate::web::Part;
 
-/// It looks after the work, so that the new mark covers it. Work on a restored database does no harm.
+/// Checks the agent's mark after the handler, so that the new mark covers its work, which a restore can't harm.
 pub async fn check(State(store): Part<Store>, request: Request, next: Next) -> Result<Response> {
     let header = request.headers().get(HEADER).filter(|_| request.uri().path().starts_with("/sync/"));
     let seen = header.and_then(|header| LogMark::parse(header.as_bytes()));

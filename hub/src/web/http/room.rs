@@ -23,7 +23,7 @@ pub struct Room {
     taken: Mutex<HashMap<Sender, usize>>,
 }
 
-/// Some of a room, until it is dropped.
+/// A request's share of a room's memory, which is given back when the claim is dropped.
 pub struct Claim {
     room: Arc<Room>,
     sender: Sender,
@@ -35,7 +35,7 @@ impl Room {
         Arc::new(Self { what, bytes_a_user, least_bytes, taken: Mutex::default() })
     }
 
-    /// It holds nothing until it grows.
+    /// Starts an empty claim, which takes memory only when it grows.
     pub fn claim(self: &Arc<Self>, sender: Sender) -> Claim {
         Claim { room: self.clone(), sender, bytes: 0 }
     }

@@ -22,13 +22,13 @@ use tower::ServiceExt;
 use super::idle::{Busy, IdleConnections, Seat};
 use super::{LOG_TARGET, Tls};
 
-/// Also how long an idle connection is kept.
+/// How long a request's head may take, which is also how long an idle connection is kept.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(120);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
 const LINGER: Duration = Duration::from_secs(10);
-/// It bounds a request's head, whose URL may have 64 KiB.
+/// This buffer bounds a request's head, whose URL may have 64 KiB.
 const BUFFER_BYTES: usize = 96 << 10;
-/// The most that macOS grants.
+/// The limit on open files that the hub asks for, which is the most that macOS grants.
 const OPEN_FILES: u64 = 10_240;
 
 pub async fn serve(
@@ -43,7 +43,7 @@ pub async fn serve(
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         match accepted {
             Ok((stream, peer)) => {
-                // Only speed depends on it.
+                // A failure here costs only speed, so it is ignored.
                 stream.set_nodelay(true).ok();
                 let service = Service { peer, seat: idle.admit(), router: router.clone(), stop: stop.clone() };
                 let lost = service.seat.lost.clone();
@@ -116,7 +116,7 @@ fn holding(body: Body, busy: Busy) -> Body {
     }))
 }
 
-/// macOS allows a process 256 at first, which a team's connections would take from the index.
+/// Raises the limit on open files. macOS starts at 256, too few for the index and a team's connections together.
 fn allow_many_open_files() {
     let limit = getrlimit(Resource::Nofile);
     let wanted = limit.maximum.map_or(OPEN_FILES, |maximum| maximum.min(OPEN_FILES));

@@ -27,7 +27,7 @@ const ASSETS: &[(&str, &str)] = &[
     ("session.js", include_str!("assets/session.js")),
 ];
 
-/// In every asset's URL, so that browsers may keep them for good.
+/// A hash of the assets. It is in every asset's URL, so that browsers may keep them for good.
 static VERSION: LazyLock<String> = LazyLock::new(|| {
     let all: String = ASSETS.iter().map(|&(_, content)| content).collect();
     blake3::hash(all.as_bytes()).to_hex()[..12].to_owned()

@@ -12,7 +12,7 @@ use crate::query::read::Params;
 const FORM_BYTES: usize = 64 << 10;
 const FORM_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(20);
 
-/// Even markup that slipped through could neither run nor load anything.
+/// Under this policy, markup that slipped through could neither run nor load anything.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
                       form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
@@ -79,7 +79,7 @@ pub async fn form(headers: &HeaderMap, body: Body) -> Result<Params> {
     let is_ours = match (text(headers, "sec-fetch-site"), text(headers, "origin")) {
         (Some(site), _) => site == "same-origin",
         (None, Some(origin)) => origin.split_once("://").map(|(_, host)| host) == text(headers, "host"),
-        // No browser.
+        // A request with neither header does not come from a browser.
         (None, None) => true,
     };
     if !is_ours {

@@ -7,9 +7,9 @@ use maud::{Markup, html};
 const HEIGHT: f64 = 100.0;
 const COLUMN_WIDTH: f64 = 10.0;
 const GAP: f64 = 2.0;
-/// A few columns stay narrow.
+/// A chart has room for at least this many columns, so that a few columns stay narrow.
 const FEWEST_SLOTS: usize = 14;
-/// As many as the style sheet has.
+/// The style sheet has this many colours for series.
 const COLOURS: usize = 6;
 
 pub struct Column {

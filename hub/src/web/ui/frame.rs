@@ -65,7 +65,7 @@ impl Page {
     }
 }
 
-/// The guard finds it there, and frames it.
+/// A page travels in the response's extensions, where the guard finds it and puts the frame around it.
 impl IntoResponse for Page {
     fn into_response(self) -> Response {
         axum::Extension(self).into_response()

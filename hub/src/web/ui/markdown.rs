@@ -90,7 +90,7 @@ impl<'a> Filter<'a> {
         }
     }
 
-    /// Gives what closes it.
+    /// Writes an element's opening, and returns the event that closes it.
     fn open(&mut self, tag: Tag<'a>) -> Event<'a> {
         let tag = match tag {
             Tag::Link { link_type: LinkType::Email, dest_url, .. } => {
@@ -113,7 +113,7 @@ impl<'a> Filter<'a> {
                 return self.open_raw("<tr>".to_owned(), "</tr>");
             }
             Tag::TableCell => return self.open_cell(),
-            // The page has the first two levels.
+            // Headings move down two levels, since the page itself uses the first two.
             Tag::Heading { level, .. } => {
                 let level = HeadingLevel::try_from(level as usize + 2).unwrap_or(HeadingLevel::H6);
                 Tag::Heading { level, id: None, classes: Vec::new(), attrs: Vec::new() }

@@ -14,7 +14,7 @@ pub use self::list::page;
 
 const PATH: &str = "/ui/memory";
 
-/// Of a file, a copy or a version.
+/// The page of a file, a copy or a version.
 fn url(id: Key) -> String {
     format!("{PATH}/{id}")
 }

@@ -110,7 +110,7 @@ fn usage_fold(session: &Session) -> Markup {
     }
 }
 
-/// One whose call is unknown has no place in the conversation, so it opens here.
+/// Lists the subagents. One whose call is unknown has no place in the conversation, so it opens here.
 fn subagents_fold(view: &View) -> Markup {
     let cost: f64 = view.subagents.iter().map(|subagent| subagent.session.usage.cost_usd).sum();
     html! {
