@@ -4,7 +4,7 @@ use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
 use relic_proto::time::{self, BadInstant};
-use relic_proto::{Harness, Kind, Role};
+use relic_proto::{Kind, Role};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters (repeat one to allow several values)")]
@@ -19,7 +19,7 @@ pub struct Filters {
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     pub tool: Vec<String>,
     /// The program that wrote the transcript
-    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(Harness::NAMES))]
+    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(relic_harness::NAMES.clone()))]
     pub harness: Vec<String>,
     /// The project, such as github.com/acme/shop
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]

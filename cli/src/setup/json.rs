@@ -74,9 +74,12 @@ impl Json {
 
     pub fn remove(&mut self, path: &[&str]) {
         let Some(node) = self.find(path) else { return };
-        match node.parent().and_then(|parent| parent.as_object_prop()) {
-            Some(member) => member.remove(),
-            None => node.remove(),
+        let node = node.parent().and_then(|parent| parent.as_object_prop()).map_or(node, CstNode::from);
+        // The library keeps the space after a first item's comma, which would then follow the bracket.
+        let container = node.parent().filter(|_| node.child_index() == 1);
+        node.remove();
+        if let Some(space) = container.and_then(|container| container.child_at_index(1)?.as_whitespace()) {
+            space.remove();
         }
     }
 

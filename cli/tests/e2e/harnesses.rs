@@ -255,6 +255,7 @@ fn used_from_the_release() -> Option<(Laptop, Machine)> {
     laptop.machine.write_file(".quill/QUILL.md", "Be brief.");
     laptop.machine.write(Transcript::claude(&uuid(1)).user("a heron of my own"));
     laptop.push();
+    laptop.hub.wait_for_index();
     let mut desktop = laptop.hub.machine("desktop");
     desktop.install(released);
     Some((laptop, desktop))
@@ -303,5 +304,5 @@ fn todays_cli_shows_a_harness_that_it_does_not_know_by_its_name() {
     let laptop = Laptop::new(TestHub::start());
     laptop.write_chat("shop", &["heron"]);
     laptop.push();
-    assert_contains(&laptop.machine.ok(&["sessions", "--harness", "quill"]).stdout, "quill");
+    assert_contains(&laptop.machine.ok(&["sessions"]).stdout, "quill");
 }

@@ -86,6 +86,13 @@ impl Metrics {
         ] {
             gauge(name, help, &[])?.with_label_values::<&str>(&[]).set(value as i64);
         }
-        TextEncoder::new().encode_to_string(&registry.gather())
+        let mut families = registry.gather();
+        // The crate sorts labels by name, and scripts match the released text, which has the route first.
+        for metric in families.iter_mut().flat_map(|family| family.mut_metric()) {
+            let mut labels = metric.take_label();
+            labels.sort_by_key(|label| label.name() != "route");
+            metric.set_label(labels);
+        }
+        TextEncoder::new().encode_to_string(&families)
     }
 }

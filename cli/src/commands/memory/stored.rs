@@ -1,7 +1,6 @@
 //! What the commands that read memory files from the hub share.
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser};
-use relic_proto::Harness;
 use relic_proto::api::{MemoryFile, MemoryVersion};
 use relic_proto::memory::{MemoryScope, short_id};
 
@@ -25,7 +24,7 @@ pub struct Filters {
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     user: Vec<String>,
     /// The program that reads it
-    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(Harness::NAMES))]
+    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(relic_harness::NAMES.clone()))]
     harness: Vec<String>,
     /// Where it lives
     #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(MemoryScope::NAMES))]

@@ -8,7 +8,6 @@ pub mod recap;
 pub mod resume;
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser};
-use relic_proto::Harness;
 
 /// The arguments that name one session.
 #[derive(clap::Args)]
@@ -20,7 +19,7 @@ struct OneSession {
     #[arg(long, value_name = "NAME")]
     user: Option<String>,
     /// Its harness, likewise
-    #[arg(long, value_parser = PossibleValuesParser::new(Harness::NAMES))]
+    #[arg(long, value_parser = PossibleValuesParser::new(relic_harness::NAMES.clone()))]
     harness: Option<String>,
 }
 

@@ -64,8 +64,8 @@ pub fn breaks(released: &Interface, today: &Interface) -> Vec<String> {
 fn assert_nothing_breaks(describe: impl Fn(&Path) -> Interface, landmark: &str) {
     let Some(released) = released_binary() else { return };
     let released = describe(released);
-    let has_values = |(path, item): (&Vec<String>, &Item)| path.join(" ") == landmark && !item.values.is_empty();
-    assert!(released.iter().any(has_values), "no values of `{landmark}` were read");
+    let (_, item) = released.iter().find(|(path, _)| path.join(" ") == landmark).expect(landmark);
+    assert!(!(item.values.is_empty() && item.types.is_empty()), "nothing was read of `{landmark}`");
     let found = breaks(&released, &describe(&todays_binary()));
     assert!(found.is_empty(), "{}", found.join("\n"));
 }

@@ -1,9 +1,11 @@
 //! Reads the filters that every list takes from a request's parameters.
 
+use std::str::FromStr;
+
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use relic_proto::names::NamePattern;
-use relic_proto::time;
+use relic_proto::{Harness, UnknownValue, time};
 
 use super::Params;
 use super::params::bad_value;
@@ -24,7 +26,7 @@ impl Filters {
         Ok(Self {
             kinds: params.parsed_list("kind")?,
             roles: params.parsed_list("role")?,
-            harnesses: params.parsed_list("harness")?,
+            harnesses: params.parsed_list("harness")?.into_iter().map(|Known(harness)| harness).collect(),
             tools: texts("tool"),
             models: texts("model"),
             branches: texts("branch"),
@@ -36,6 +38,18 @@ impl Filters {
             until: instants("until", time::parse_end)?.into_iter().min(),
             zone,
         })
+    }
+}
+
+/// A harness in the registry. Any name is a harness on the wire, but in a filter a typo must be an error.
+struct Known(Harness);
+
+impl FromStr for Known {
+    type Err = UnknownValue;
+
+    fn from_str(name: &str) -> Result<Self, UnknownValue> {
+        let found = relic_harness::names().find(|harness| harness.as_str() == name);
+        found.map(Self).ok_or_else(|| UnknownValue { value: name.to_owned(), expected: &relic_harness::NAMES })
     }
 }
 

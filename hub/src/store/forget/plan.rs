@@ -78,9 +78,7 @@ pub async fn find_row(pool: &PgPool, user_id: i32, id: &str) -> Result<RowId> {
 /// harnesses' sessions of one id apart.
 pub async fn find_session(pool: &PgPool, user_id: i32, id: &str) -> Result<i64> {
     let (harness, prefix) = match id.split_once(':') {
-        Some((harness, rest)) if relic_proto::Harness::NAMES.contains(&harness) && !rest.is_empty() => {
-            (Some(harness), rest)
-        }
+        Some((harness, rest)) if relic_harness::NAMES.contains(&harness) && !rest.is_empty() => (Some(harness), rest),
         _ => (None, id),
     };
     let found = sqlx::query_as(
