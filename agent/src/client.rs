@@ -21,6 +21,8 @@ const API_TIMEOUT: Duration = Duration::from_secs(120);
 /// This timeout allows for a batch on a slow link to a busy hub.
 const BATCH_TIMEOUT: Duration = Duration::from_secs(600);
 const COMPRESSION_LEVEL: i32 = 3;
+/// The variable that names a proxy for a plain-HTTP hub.
+const PLAIN_PROXY: &str = "RELIC_HTTP_PROXY";
 
 #[derive(Clone, Default)]
 pub struct HubAddress {
@@ -88,10 +90,15 @@ impl HubClient {
             .default_headers(headers)
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT);
-        if is_loopback {
+        // A proxy can read plain HTTP, so the system's is never used for that.
+        if is_loopback || is_plain {
             builder = builder.no_proxy();
         }
         if is_plain {
+            if let Some(proxy) = std::env::var(PLAIN_PROXY).ok().filter(|proxy| !is_loopback && !proxy.is_empty()) {
+                let not_a_url = |_| ClientError::Settings(format!("{PLAIN_PROXY} is not a proxy's URL"));
+                builder = builder.proxy(reqwest::Proxy::http(proxy).map_err(not_a_url)?);
+            }
             // Plain HTTP needs no certificates, and loading the system's takes longer than a search.
             builder = builder.tls_certs_only([]);
         } else if let Some(path) = &address.ca_file {

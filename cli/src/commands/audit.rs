@@ -1,7 +1,6 @@
 //! `relic audit`
 
 use relic_proto::api::AuditAnswer;
-use serde_json::Value;
 
 use crate::api::Format;
 use crate::output::{self, Table};
@@ -30,27 +29,13 @@ fn show(answer: AuditAnswer) -> anyhow::Result<()> {
         output::note("The audit log is empty.");
         return Ok(());
     }
-    let mut table = Table::new(["TIME", "USER", "TOKEN", "ACTION", "DETAIL"]);
+    let mut table = Table::new(["TIME", "TOKEN", "WHAT HAPPENED"]);
     for entry in &answer.entries {
-        let (user, token) = (entry.user.as_deref().unwrap_or("(the hub)"), entry.token.as_deref().unwrap_or("-"));
-        table.row([&output::local_time(entry.time), user, token, &entry.action, &described(&entry.detail)]);
+        table.row([&output::local_time(entry.time), entry.token.as_deref().unwrap_or("-"), &entry.sentence()]);
     }
     table.print()?;
     if let Some(cursor) = answer.next_cursor {
         output::note(format!("Older entries: relic audit --cursor {}", output::shell_word(&cursor)));
     }
     Ok(())
-}
-
-/// `user=grace scopes=read,push label="old laptop"`
-fn described(detail: &Value) -> String {
-    match detail {
-        Value::Object(fields) => {
-            let present = fields.iter().filter(|(_, value)| !value.is_null());
-            present.map(|(name, value)| format!("{name}={}", described(value))).collect::<Vec<_>>().join(" ")
-        }
-        Value::Array(items) => items.iter().map(described).collect::<Vec<_>>().join(","),
-        Value::String(word) if !word.contains(char::is_whitespace) => word.clone(),
-        other => other.to_string(),
-    }
 }

@@ -2,10 +2,10 @@
 
 use jiff::{Span, SpanRelativeTo};
 use relic_agent::{HubAddress, HubClient};
-use relic_proto::api::{Invite, NewInvite};
+use relic_proto::api::{Invite, InvitesAnswer, NewInvite, OpenInvite, handover_warning};
 
 use crate::api::Format;
-use crate::output::{self, PLAIN, Text, shell_word};
+use crate::output::{self, PLAIN, Table, Text, shell_word};
 use crate::settings::{Settings, is_loopback};
 
 const EXAMPLES: &str = "\
@@ -14,7 +14,9 @@ Here --url is where the new machine reaches the hub, and --allow-http lets that 
 Examples:
   relic invite                                   Another machine of yours
   relic invite --user grace --expires 3d         A person, for admins
-  relic invite --url https://hub.example.com     A hub behind a proxy";
+  relic invite --url https://hub.example.com     A hub behind a proxy
+  relic invite --list
+  relic invite --withdraw 3f2b8c1e5a6d";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -25,11 +27,23 @@ pub struct Args {
     /// How long the code works, up to 30d [default: 1d]
     #[arg(long, value_name = "DURATION", value_parser = seconds)]
     expires: Option<u64>,
+    /// List the open invitations into your account, or as an admin everyone's
+    #[arg(long, conflicts_with_all = ["user", "expires", "withdraw"])]
+    list: bool,
+    /// End an open invitation
+    #[arg(long, value_name = "ID", conflicts_with_all = ["user", "expires"])]
+    withdraw: Option<String>,
     #[command(flatten)]
     format: Format,
 }
 
 pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
+    if args.list {
+        return args.format.get_and_show(settings, "/invites", &[], show).await;
+    }
+    if let Some(id) = &args.withdraw {
+        return withdraw(id.trim(), &args.format, settings).await;
+    }
     let addresses = settings.invite_addresses()?;
     let has_own_authority = addresses.hub.ca_file.is_some();
     let request = NewInvite {
@@ -39,6 +53,13 @@ pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
         expires_in_seconds: args.expires,
     };
     let invite: Invite = HubClient::new(addresses.hub)?.post("/invites", &request).await?;
+    if request.user.is_some() && !invite.is_new_user {
+        output::note(format!("warning: {}", handover_warning(&invite.user)));
+        // A 0.1 hub gives no id, and withdraws nothing.
+        if !invite.id.is_empty() {
+            output::note(format!("If you meant someone else: relic invite --withdraw {}", shell_word(&invite.id)));
+        }
+    }
     if args.format.json {
         return output::print_json(&invite);
     }
@@ -59,6 +80,26 @@ pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
         output::note("Copy your authority's certificate there too, and add --ca FILE.");
     }
     Ok(())
+}
+
+fn show(answer: InvitesAnswer) -> anyhow::Result<()> {
+    if answer.invites.is_empty() {
+        output::note("No invitation is open.");
+        return Ok(());
+    }
+    let mut table = Table::new(["ID", "FOR", "ACCOUNT", "MADE BY", "EXPIRES"]);
+    for invite in &answer.invites {
+        let account = if invite.is_new_user { "new" } else { "existing" };
+        table.row([&invite.id, &invite.user, account, &invite.invited_by, &output::local_time(invite.expires)]);
+    }
+    Ok(table.print()?)
+}
+
+async fn withdraw(id: &str, format: &Format, settings: &Settings) -> anyhow::Result<()> {
+    super::token::check_id(id, "give the invitation's id, as `relic invite --list` shows it")?;
+    let invite: OpenInvite = settings.client()?.delete(&format!("/invites/{id}")).await?;
+    output::note(format!("Invitation {} for {} is withdrawn.", invite.id, invite.user));
+    if format.json { output::print_json(&invite) } else { Ok(()) }
 }
 
 fn as_join_reads_it(url: String) -> anyhow::Result<String> {

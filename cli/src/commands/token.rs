@@ -2,7 +2,7 @@
 
 use anyhow::bail;
 use jiff::Timestamp;
-use relic_proto::api::{IssuedToken, NewToken, Scope, TokenInfo, TokensAnswer};
+use relic_proto::api::{ADMIN_RECOVERY, IssuedToken, NewToken, Scope, TokenInfo, TokensAnswer};
 
 use super::WrongUsage;
 use crate::api::Format;
@@ -84,17 +84,24 @@ fn show(answer: TokensAnswer) -> anyhow::Result<()> {
 }
 
 async fn revoke(id: &str, settings: &Settings) -> anyhow::Result<()> {
-    // This also keeps a pasted secret out of the URL, which proxies log.
-    if id.is_empty() || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        bail!(WrongUsage("give the token's id, as `relic token list` shows it".into()));
-    }
+    check_id(id, "give the token's id, as `relic token list` shows it")?;
     let token: TokenInfo = settings.client()?.delete(&format!("/tokens/{id}")).await?;
     let label = token.label.as_ref().map(|label| format!(" ({label})")).unwrap_or_default();
     output::note(format!("Token {} of {}{label} is revoked.", token.id, token.user));
-    if token.label.as_deref() == Some("admin.token") {
+    if token.is_last_admin {
+        output::note(format!("It was the last admin token. {ADMIN_RECOVERY}."));
+    } else if token.label.as_deref() == Some("admin.token") {
         output::note("A hub whose admin.token is revoked writes a new one when it next starts.");
     } else if token.is_current {
         output::note("It was this machine's own. To come back, `relic join` with a new invitation.");
+    }
+    Ok(())
+}
+
+/// Keeps a pasted secret out of the URL, which proxies log.
+pub fn check_id(id: &str, remedy: &str) -> anyhow::Result<()> {
+    if id.is_empty() || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        bail!(WrongUsage(remedy.into()));
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! `relic up`: a hub and this machine's agent in one process.
 
+use std::io::IsTerminal;
 use std::path::Path;
 
 use anyhow::Context;
@@ -46,19 +47,24 @@ async fn push_to(
     let url = Settings::own_url(hub.address());
     let client = HubClient::new(HubAddress { url, token: Some(token), ca_file: None, allow_http: true })?;
 
-    match super::open::link(&client).await {
-        Ok(link) => {
-            let _ = output::print(Text::new().push(PLAIN, format!("Dashboard: {link}")).end_line());
-            output::note("That link works once, within 15 minutes. `relic open` makes another.");
-        }
-        Err(error) => output::note(format!("warning: there is no link to the dashboard: {error:#}")),
-    }
+    announce_dashboard(&client).await;
 
     let config = agent_config.clone();
     let forecast = tokio::task::spawn_blocking(move || note_disk(agent::expected_disk_bytes(&config), &hub_config));
     stop.run_until_cancelled(forecast).await.transpose()?;
     output::note(format!("Pushing as {} now and {}. Ctrl-C stops.", agent_config.machine_name, agent_config.schedule));
     agent::keep_pushing(agent_config, client, stop).await
+}
+
+/// A link signs its holder in as the admin, so it goes to a terminal only, and never into a service's log.
+async fn announce_dashboard(client: &HubClient) {
+    let link = if std::io::stdout().is_terminal() { super::open::link(client).await.ok() } else { None };
+    let address = link.as_deref().unwrap_or(client.url());
+    let _ = output::print(Text::new().push(PLAIN, format!("Dashboard: {address}")).end_line());
+    output::note(match link {
+        Some(_) => "That link works once, within 15 minutes. `relic open` makes another.",
+        None => "`relic open` signs a browser in.",
+    });
 }
 
 fn note_disk(needed: u64, config: &HubConfig) {

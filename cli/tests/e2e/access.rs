@@ -1,11 +1,13 @@
 //! Every route, as every kind of caller, against every sharing level.
 
+mod pages;
 mod routes;
 
 use std::collections::BTreeSet;
 
 use serde_json::json;
 
+use self::pages::{PAGES, ROUTERS, WITHOUT_DATA};
 use self::routes::{Gives, Needs, ROUTES, Route};
 use crate::support::{Answer, Machine, TestHub, Transcript, uuid};
 
@@ -145,6 +147,10 @@ impl World {
             url =
                 url.replace("<own_token_id>", self.hub.post("/tokens", &json!({"user": user}))["id"].as_str().unwrap());
         }
+        if url.contains("<own_invite_id>") {
+            let invite = self.hub.post("/invites", &json!({"user": user, "url": "https://hub.example"}));
+            url = url.replace("<own_invite_id>", invite["id"].as_str().unwrap());
+        }
         let body = project.fill(route.body);
         let mut request = self.hub.request(method.parse().unwrap(), &url, token.map(String::as_str)).body(body.clone());
         request =
@@ -155,21 +161,36 @@ impl World {
         (Answer::of(request), url + &body)
     }
 
+    fn check_all(&self, routes: &[Route]) {
+        use Caller::{Admin, Anonymous, Owner, Revoked, Teammate, TrustedAnonymous, WrongScope};
+
+        for caller in [Anonymous, TrustedAnonymous, Revoked, WrongScope, Teammate, Admin, Owner] {
+            for route in routes {
+                self.projects.iter().for_each(|project| self.check(route, caller, project));
+            }
+        }
+    }
+
     fn check(&self, route: &Route, caller: Caller, project: &Project) {
         let (answer, request) = self.ask(route, caller, project);
         let case = format!("{} as {caller:?} on {}: {request}\n{}", route.name, project.level, answer.text);
         let may_read = project.is_read_by(caller);
-        let expected = refusal(route.needs, caller).unwrap_or(match route.gives {
+        let expected = refusal(route, caller).unwrap_or(match route.gives {
             Gives::ProjectOr404 if !may_read => 404,
-            Gives::OwnOnly if caller != Caller::Owner => 404,
-            Gives::NoEngine => 409,
+            Gives::OwnOnly | Gives::OwnConflict if caller != Caller::Owner => 404,
+            Gives::NoEngine | Gives::OwnConflict => 409,
             _ => 200,
         });
         // So many wrong tokens from one address are slowed down.
         let is_limited = expected == 401 && answer.json["error"]["code"] == "too_many_attempts";
-        assert!(answer.status == expected || is_limited, "got {}, not {expected}: {case}", answer.status);
+        let is_redirect = expected == 200 && answer.status == 303 && route.name.starts_with("POST /ui");
+        assert!(
+            answer.status == expected || is_limited || is_redirect,
+            "got {}, not {expected}: {case}",
+            answer.status
+        );
 
-        let is_success = answer.status == 200;
+        let is_success = answer.status == 200 || route.gives == Gives::OwnConflict && answer.status == 409;
         if is_success && route.gives == Gives::Whole {
             return;
         }
@@ -195,9 +216,11 @@ impl World {
     }
 }
 
-fn refusal(needs: Needs, caller: Caller) -> Option<u16> {
-    match (needs, caller) {
+fn refusal(route: &Route, caller: Caller) -> Option<u16> {
+    match (route.needs, caller) {
         (Needs::Anyone, _) | (Needs::Read, Caller::TrustedAnonymous) | (Needs::AnyToken, Caller::WrongScope) => None,
+        // A guest is inside the dashboard already, and is told which token the page needs.
+        (_, Caller::TrustedAnonymous) if route.name.starts_with("GET /ui") => Some(403),
         (Needs::Code, _) | (_, Caller::Anonymous | Caller::TrustedAnonymous | Caller::Revoked) => Some(401),
         (_, Caller::WrongScope) | (Needs::Admin, Caller::Teammate | Caller::Owner) => Some(403),
         _ => None,
@@ -206,8 +229,6 @@ fn refusal(needs: Needs, caller: Caller) -> Option<u16> {
 
 #[test]
 fn every_route_keeps_to_every_sharing_level() {
-    use Caller::{Admin, Anonymous, Owner, Revoked, Teammate, TrustedAnonymous, WrongScope};
-
     let world = World::new();
     let mut documented = BTreeSet::new();
     for (path, methods) in world.hub.get("/openapi.json")["paths"].as_object().unwrap() {
@@ -220,9 +241,16 @@ fn every_route_keeps_to_every_sharing_level() {
         "the table must list every route"
     );
 
-    for caller in [Anonymous, TrustedAnonymous, Revoked, WrongScope, Teammate, Admin, Owner] {
-        for route in ROUTES {
-            world.projects.iter().for_each(|project| world.check(route, caller, project));
-        }
-    }
+    world.check_all(ROUTES);
+}
+
+#[test]
+fn every_page_keeps_to_every_sharing_level() {
+    let literals = ROUTERS.iter().flat_map(|source| source.split('"'));
+    let mut routed = BTreeSet::from_iter(literals.filter(|text| text.starts_with('/') && !text.contains(' ')));
+    routed.retain(|path| !WITHOUT_DATA.contains(path));
+    routed.insert("/ui/sign-in");
+    let listed = PAGES.iter().map(|page| page.name.split_once(' ').unwrap().1).collect();
+    assert_eq!(routed, listed, "the table must list every page");
+    World::new().check_all(PAGES);
 }

@@ -237,3 +237,19 @@ fn an_export_is_one_moment_while_searches_and_pushes_go_on() {
     }
     hub.token_for("tom", "read");
 }
+
+#[test]
+fn an_export_ends_when_its_token_is_revoked() {
+    let mut hub = TestHub::start();
+    hub.stop();
+    hub.host.write_file("bulky.ndjson", bulky_export());
+    hub.host.ok(&["import", "bulky.ndjson"]);
+    hub.restart();
+    hub.token = hub.host.admin_token();
+    let issued = hub.post("/tokens", &json!({"user": "tom", "scopes": ["admin"]}));
+    let mut response = hub.request(Method::GET, "/export", issued["token"].as_str()).send().unwrap();
+    assert_eq!(response.status(), 200);
+    hub.host.ok(&["token", "revoke", issued["id"].as_str().unwrap()]);
+    assert!(response.read_to_end(&mut Vec::new()).is_err());
+    assert_eq!(hub.get("/status")["last_backup"], "2026-02-01T00:00:00Z");
+}

@@ -80,8 +80,8 @@ fn a_sign_in_ends_with_its_token_and_no_other_site_can_use_it() {
     let host = Machine::new("hub");
     host.write(Transcript::claude(&uuid(1)).user("pelican secret"));
     let mut hub = TestHub::start_on(host, &["up", "--trust", "none"]);
-    let printed = hub.process.wait_for("Dashboard: ");
     hub.process.wait_for("Pushed");
+    let printed = hub.host.ok(&["open", "--print"]).stdout.trim().to_owned();
     hub.wait_for_index();
     let mut ada = Tab::new(&hub);
     for path in ["/", "/ui/live", "/ui/search?q=pelican", "/ui/sessions", &format!("/ui/sessions/{}", uuid(1))] {

@@ -75,7 +75,7 @@ fn tokens_are_made_by_admins_and_revoked_at_once() {
     assert_eq!(column(&entries, "action"), actions);
     assert_eq!([&entries[0]["user"], &entries[0]["detail"]["user"]], [&Value::Null, &json!(USER)]);
     let audit = hub.host.ok(&["audit"]).stdout;
-    assert_contains(&audit, "user=grace label=laptop scopes=read,push");
+    assert_contains(&audit, &format!("made a token for grace with the scopes read, push: {} (laptop).", id(&used)));
     for secret in [&token, &read_only, &hub.token, &hub.host.admin_token()] {
         assert!(![&logs, &hub.logs(), &audit].iter().any(|text| text.contains(secret)));
     }
@@ -161,7 +161,7 @@ fn a_code_enrols_one_machine_once() {
     refused.error(429);
 
     let audit = admin.ok(&["audit"]).stdout;
-    assert_contains(&audit, "machine=laptop");
+    assert_contains(&audit, "grace joined with the machine laptop");
     for secret in [&code, &contested, &withdrawn, &revoked] {
         assert!(!hub.logs().contains(secret) && !audit.contains(secret));
     }

@@ -24,6 +24,7 @@ mod memory_pull;
 mod memory_suggest;
 mod older_agent;
 mod operations;
+mod privacy;
 mod protocol;
 mod public_data;
 mod push;

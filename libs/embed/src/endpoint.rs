@@ -74,7 +74,7 @@ impl Endpoint {
         })?;
         let usual = if model.to_lowercase().contains("embeddinggemma") { GEMMA_PREFIXES } else { Prefixes::NONE };
         let mut endpoint = Self {
-            client: http::client(url)?,
+            client: http::client(url, true)?,
             url: embeddings_url(url),
             authorization: http::bearer(settings.api_key.as_deref(), "the embedding endpoint's API key")?,
             model: model.to_owned(),

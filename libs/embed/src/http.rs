@@ -19,8 +19,9 @@ pub fn without_secrets(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
-/// It follows no redirect, so a key goes only where its caller sends it.
-pub fn client(url: &Url) -> Result<Client, Error> {
+/// It follows no redirect, so a key goes only where its caller sends it. A proxy can read plain HTTP, so one that
+/// `carries_text` of users goes through the system's proxy only with TLS.
+pub fn client(url: &Url, carries_text: bool) -> Result<Client, Error> {
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let mut builder = Client::builder()
@@ -28,7 +29,8 @@ pub fn client(url: &Url) -> Result<Client, Error> {
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(CONNECT_TIMEOUT);
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
+    let is_readable = carries_text && url.scheme() == "http";
+    if is_readable || host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
         builder = builder.no_proxy();
     }
     builder.build().map_err(|error| Error::Setting(format!("cannot set up TLS: {}", cause(error))))

@@ -10,6 +10,14 @@ pub const INVITE_CODE_BYTES: usize = 16;
 /// The error code of a join whose code is unknown, used, expired or withdrawn.
 pub const BAD_CODE: &str = "bad_code";
 
+/// What to do once no admin token is left.
+pub const ADMIN_RECOVERY: &str = "To get back in, restart the hub: it writes a new `admin.token` in its RELIC_HOME";
+
+/// What a token or an invitation for an existing user gives away.
+pub fn handover_warning(user: &str) -> String {
+    format!("{user} already has an account here, and this hands it over, with its private sessions.")
+}
+
 crate::named_enum! {
     /// What a token may do.
     Scope { Read = "read", Push = "push", Admin = "admin" }
@@ -53,6 +61,9 @@ pub struct TokenInfo {
     pub revoked: Option<Timestamp>,
     /// Whether this request was made with it.
     pub is_current: bool,
+    /// It has the `admin` scope, and no other token in force has.
+    #[serde(default, skip_serializing_if = "crate::sync::is_false")]
+    pub is_last_admin: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -76,6 +87,9 @@ pub struct NewInvite {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Invite {
+    /// Names it for a withdrawal.
+    #[serde(default)]
+    pub id: String,
     pub code: String,
     pub url: String,
     /// Whether `relic join` needs `--allow-http`.
@@ -83,6 +97,22 @@ pub struct Invite {
     pub user: String,
     pub is_new_user: bool,
     pub expires: Timestamp,
+}
+
+/// An invitation whose code still works.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct OpenInvite {
+    pub id: String,
+    pub user: String,
+    pub is_new_user: bool,
+    pub invited_by: String,
+    pub expires: Timestamp,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct InvitesAnswer {
+    /// The first to expire comes first.
+    pub invites: Vec<OpenInvite>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

@@ -30,6 +30,8 @@ pub enum Gives {
     Counts,
     /// It acts on what the owner has, and is a 404 for everyone else.
     OwnOnly,
+    /// A 409 for the owner, and a 404 for everyone else.
+    OwnConflict,
     /// A 409 to whoever may ask, since this hub embeds nothing.
     NoEngine,
     /// The whole hub.
@@ -46,7 +48,7 @@ pub struct Route {
     pub body: &'static str,
 }
 
-const fn route(name: &'static str, needs: Needs, gives: Gives, url: &'static str, body: &'static str) -> Route {
+pub const fn route(name: &'static str, needs: Needs, gives: Gives, url: &'static str, body: &'static str) -> Route {
     Route { name, needs, gives, url, body }
 }
 
@@ -140,6 +142,8 @@ pub const ROUTES: &[Route] = &[
     route("POST /tokens", Admin, Nothing, "", r#"{"user": "olga"}"#),
     route("DELETE /tokens/{id}", Push, Nothing, "/tokens/<own_token_id>", ""),
     route("POST /invites", Push, Nothing, "", r#"{"url": "https://hub.example"}"#),
+    route("GET /invites", AnyToken, Nothing, "", ""),
+    route("DELETE /invites/{id}", Push, Nothing, "/invites/<own_invite_id>", ""),
     route("POST /join", Code, Nothing, "", r#"{"machine": "probe"}"#),
     route("GET /audit", Admin, Nothing, "/audit?limit=200", ""),
     route("POST /embedding/switch", Admin, NoEngine, "", r#"{"model": "minilm"}"#),

@@ -148,7 +148,7 @@ fn audit_log(hub: &TestHub, olga: &str) {
     assert_lacks(&whole, &["secret-plan", "relicinv_"]);
     let newest = page(hub, &hub.token, "/ui/settings/audit?limit=3", 200);
     let older = page(hub, &hub.token, &attribute(&newest, "rel=\"next\"", "href=\""), 200);
-    assert_eq!([newest, older].map(|page| page.matches("forgot data").count()), [3, 0]);
+    assert_eq!([newest, older].map(|page| page.matches("olga forgot ").count()), [3, 0]);
 }
 
 #[test]

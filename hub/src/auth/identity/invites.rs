@@ -4,8 +4,12 @@ use std::net::IpAddr;
 use std::time::Instant;
 
 use axum::http::StatusCode;
-use relic_proto::api::{BAD_CODE, INVITE_CODE_BYTES, INVITE_CODE_PREFIX, Invite, IssuedToken, Join, NewInvite};
+use relic_proto::api::{
+    BAD_CODE, INVITE_CODE_BYTES, INVITE_CODE_PREFIX, Invite, InvitesAnswer, IssuedToken, Join, NewInvite, OpenInvite,
+};
 use serde_json::json;
+use sqlx::postgres::PgRow;
+use sqlx::{PgExecutor, Row};
 
 use super::manage::checked_label;
 use super::{Caller, Scope, User, join_url, tokens, users};
@@ -13,9 +17,12 @@ use crate::auth::Auth;
 use crate::auth::audit;
 use crate::error::{Error, Result};
 use crate::random;
+use crate::store::Store;
+use crate::store::database::Columns;
 
 const DAY_SECONDS: u64 = 86_400;
 const LONGEST_DAYS: u64 = 30;
+const ID_DIGITS: usize = 12;
 
 /// A code that was good when it was presented.
 pub struct GoodCode {
@@ -30,7 +37,8 @@ pub fn inviter(caller: &Caller) -> Result<&User> {
     caller.token_user()
 }
 
-pub async fn create(auth: &Auth, caller: &Caller, request: NewInvite) -> Result<Invite> {
+/// Requests with the same `form_id` make one invitation between them, so that reloading a page makes no second code.
+pub async fn create(auth: &Auth, caller: &Caller, request: NewInvite, form_id: Option<&str>) -> Result<Invite> {
     let inviter = inviter(caller)?;
     let user = request.user.unwrap_or_else(|| inviter.name.clone());
     if user != inviter.name && !caller.is_admin() {
@@ -42,8 +50,19 @@ pub async fn create(auth: &Auth, caller: &Caller, request: NewInvite) -> Result<
     }
     let url = join_url::choose(&auth.config, request.url, request.allow_http)?;
 
-    let (id, code) = (random::hex(6), format!("{INVITE_CODE_PREFIX}{}", random::hex(INVITE_CODE_BYTES)));
+    let code = format!("{INVITE_CODE_PREFIX}{}", random::hex(INVITE_CODE_BYTES));
+    let id = tokens::hash(&format!("{} {user} {}", inviter.id, form_id.unwrap_or(&code)))[..ID_DIGITS].to_owned();
     let mut transaction = auth.store.pool.begin().await?;
+    // The lock orders a double click's two requests. The audit log remembers an invitation after it has ended.
+    sqlx::query("SELECT FROM tokens WHERE id = $1 FOR UPDATE")
+        .bind(&caller.token_id)
+        .execute(&mut *transaction)
+        .await?;
+    let earlier = sqlx::query("SELECT FROM audit WHERE action = 'invite' AND detail->>'invite' = $1 LIMIT 1").bind(&id);
+    if earlier.fetch_optional(&mut *transaction).await?.is_some() {
+        let message = format!("this form has made invitation `{id}` already, and its code is shown only once");
+        return Err(Error::new(StatusCode::CONFLICT, "repeated", message));
+    }
     let is_new_user = users::find(&mut transaction, &user).await?.is_none();
     sqlx::query("DELETE FROM invites WHERE expires <= now()").execute(&mut *transaction).await?;
     let expires: jiff_sqlx::Timestamp = sqlx::query_scalar(
@@ -61,7 +80,51 @@ pub async fn create(auth: &Auth, caller: &Caller, request: NewInvite) -> Result<
     let detail = json!({"invite": id, "user": user, "expires": expires});
     audit::record(&mut *transaction, Some(caller), "invite", detail).await?;
     transaction.commit().await?;
-    Ok(Invite { code, url: url.text, needs_allow_http: url.is_exposed, user, is_new_user, expires })
+    Ok(Invite { id, code, url: url.text, needs_allow_http: url.is_exposed, user, is_new_user, expires })
+}
+
+pub async fn has_account(store: &Store, name: &str) -> Result<bool> {
+    Ok(users::find(&mut *store.pool.acquire().await?, name).await?.is_some())
+}
+
+/// Everyone's for an admin, and otherwise those that lead into the caller's own account.
+pub async fn list(executor: impl PgExecutor<'_>, caller: &Caller) -> Result<InvitesAnswer> {
+    let rows = sqlx::query(
+        "SELECT i.id, i.user_name, i.expires, u.name AS inviter,
+                NOT EXISTS (SELECT FROM users WHERE name = i.user_name) AS is_new_user
+         FROM invites i JOIN tokens t ON t.id = i.token_id JOIN users u ON u.id = t.user_id
+         WHERE i.expires > now() AND t.revoked IS NULL AND ($1 OR i.user_name = $2) ORDER BY i.expires, i.id",
+    )
+    .bind(caller.is_admin())
+    .bind(&caller.token_user()?.name)
+    .fetch_all(executor)
+    .await?;
+    Ok(InvitesAnswer { invites: rows.iter().map(decode).collect::<sqlx::Result<_>>()? })
+}
+
+fn decode(row: &PgRow) -> sqlx::Result<OpenInvite> {
+    Ok(OpenInvite {
+        id: row.try_get("id")?,
+        user: row.try_get("user_name")?,
+        is_new_user: row.try_get("is_new_user")?,
+        invited_by: row.try_get("inviter")?,
+        expires: row.time("expires")?,
+    })
+}
+
+pub async fn withdraw(store: &Store, caller: &Caller, id: &str) -> Result<OpenInvite> {
+    caller.user_with(caller.revoking_scope())?;
+    let not_open = || Error::not_found("no open invitation has that id; `relic invite --list` shows the ids");
+    let mut transaction = store.begin_despite_export().await?;
+    let open = list(&mut *transaction, caller).await?.invites;
+    let invite = open.into_iter().find(|invite| invite.id == id).ok_or_else(not_open)?;
+    // A join may have spent it since.
+    let deletion = sqlx::query("DELETE FROM invites WHERE id = $1 RETURNING id").bind(id);
+    deletion.fetch_optional(&mut *transaction).await?.ok_or_else(not_open)?;
+    let detail = json!({"invite": invite.id, "user": invite.user});
+    audit::record(&mut *transaction, Some(caller), "invite.withdraw", detail).await?;
+    transaction.commit().await?;
+    Ok(invite)
 }
 
 /// Does not spend the code.

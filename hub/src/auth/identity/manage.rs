@@ -4,8 +4,9 @@ use relic_proto::api::{IssuedToken, NewToken, TokenInfo, TokensAnswer};
 use relic_proto::limits::NAME_BYTES;
 use serde_json::json;
 use sqlx::postgres::PgRow;
-use sqlx::{PgPool, Row};
+use sqlx::{AssertSqlSafe, PgPool, Row};
 
+use super::tokens::IS_LAST_ADMIN;
 use super::{Caller, Scope, tokens, users};
 use crate::auth::audit;
 use crate::error::{Error, Result};
@@ -33,10 +34,10 @@ pub async fn create(pool: &PgPool, caller: &Caller, request: NewToken) -> Result
 /// Everyone's for an admin, and otherwise the caller's own.
 pub async fn list(pool: &PgPool, caller: &Caller) -> Result<TokensAnswer> {
     let viewer = caller.token_user()?;
-    let rows = sqlx::query(
-        "SELECT t.*, u.name FROM tokens t JOIN users u ON u.id = t.user_id
-         WHERE $1 OR t.user_id = $2 ORDER BY u.name, t.created, t.id",
-    )
+    let rows = sqlx::query(AssertSqlSafe(format!(
+        "SELECT t.*, u.name, t.revoked IS NULL AND {IS_LAST_ADMIN} AS is_last_admin
+         FROM tokens t JOIN users u ON u.id = t.user_id WHERE $1 OR t.user_id = $2 ORDER BY u.name, t.created, t.id"
+    )))
     .bind(caller.is_admin())
     .bind(viewer.id)
     .fetch_all(pool)
@@ -45,14 +46,19 @@ pub async fn list(pool: &PgPool, caller: &Caller) -> Result<TokensAnswer> {
     Ok(TokensAnswer { viewer: viewer.name.clone(), tokens })
 }
 
-/// Revoking a token again changes nothing.
+/// Revoking a token again changes nothing. With a person's last token go the invitations into their account.
 pub async fn revoke(store: &Store, caller: &Caller, id: &str) -> Result<TokenInfo> {
-    let revoker = caller.user_with(if caller.is_admin() { Scope::Admin } else { Scope::Push })?;
+    let revoker = caller.user_with(caller.revoking_scope())?;
     let mut transaction = store.begin_despite_export().await?;
-    let row = sqlx::query(
-        "SELECT t.*, u.name FROM tokens t JOIN users u ON u.id = t.user_id
-         WHERE t.id = $1 AND ($2 OR t.user_id = $3) FOR UPDATE OF t",
-    )
+    // All of the person's tokens are locked, or two revocations at once would each see the other's token in force.
+    sqlx::query("SELECT FROM tokens WHERE user_id = (SELECT user_id FROM tokens WHERE id = $1) ORDER BY id FOR UPDATE")
+        .bind(id)
+        .execute(&mut *transaction)
+        .await?;
+    let row = sqlx::query(AssertSqlSafe(format!(
+        "SELECT t.*, u.name, {IS_LAST_ADMIN} AS is_last_admin FROM tokens t JOIN users u ON u.id = t.user_id
+         WHERE t.id = $1 AND ($2 OR t.user_id = $3)"
+    )))
     .bind(id)
     .bind(caller.is_admin())
     .bind(revoker.id)
@@ -68,6 +74,13 @@ pub async fn revoke(store: &Store, caller: &Caller, id: &str) -> Result<TokenInf
                 .fetch_one(&mut *transaction)
                 .await?;
         token.revoked = Some(revoked.to_jiff());
+        sqlx::query(
+            "DELETE FROM invites WHERE user_name = $1 AND NOT EXISTS (
+                 SELECT FROM tokens t JOIN users u ON u.id = t.user_id WHERE u.name = $1 AND t.revoked IS NULL)",
+        )
+        .bind(&token.user)
+        .execute(&mut *transaction)
+        .await?;
         let detail = json!({"id": token.id, "user": token.user, "label": token.label});
         audit::record(&mut *transaction, Some(caller), "token.revoke", detail).await?;
         transaction.commit().await?;
@@ -95,5 +108,6 @@ fn decode(row: &PgRow, caller: &Caller) -> sqlx::Result<TokenInfo> {
         created: row.try_get::<jiff_sqlx::Timestamp, _>("created")?.to_jiff(),
         last_used: time("last_used")?,
         revoked: time("revoked")?,
+        is_last_admin: row.try_get("is_last_admin")?,
     })
 }

@@ -13,7 +13,7 @@ mod users;
 pub use admin_token::ensure_admin_token;
 pub use attempts::FailedAttempts;
 pub use relic_proto::api::Scope;
-pub use tokens::authenticate;
+pub use tokens::{authenticate, check_in_force};
 pub use trust::{sole_loopback_user, trusted_caller};
 
 use crate::error::{Error, Result};
@@ -59,6 +59,11 @@ impl Caller {
 
     pub fn is_admin(&self) -> bool {
         self.scopes.contains(&Scope::Admin)
+    }
+
+    /// The scope by which this caller would end tokens and invitations: anyone's, or their own.
+    pub fn revoking_scope(&self) -> Scope {
+        if self.is_admin() { Scope::Admin } else { Scope::Push }
     }
 }
 

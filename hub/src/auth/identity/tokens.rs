@@ -3,12 +3,17 @@
 use std::net::IpAddr;
 use std::time::Instant;
 
-use sqlx::{PgConnection, Row};
+use relic_proto::api::ADMIN_RECOVERY;
+use sqlx::{PgConnection, PgPool, Row};
 
 use super::{Caller, Scope, User};
 use crate::auth::Auth;
 use crate::error::{Error, Result};
 use crate::random;
+
+/// Whether the token `t` has the `admin` scope, and no other token in force has.
+pub const IS_LAST_ADMIN: &str = "('admin' = ANY (t.scopes) AND NOT EXISTS (
+    SELECT FROM tokens other WHERE other.id <> t.id AND other.revoked IS NULL AND 'admin' = ANY (other.scopes)))";
 
 pub struct Issued {
     pub id: String,
@@ -65,10 +70,10 @@ pub async fn caller_where(auth: &Auth, condition: &'static str, secret: &str) ->
     );
     let row = sqlx::query(sqlx::AssertSqlSafe(sql)).bind(hash(secret)).fetch_optional(&auth.store.pool).await?;
     let Some(row) = row else { return Ok(None) };
-    if row.try_get("is_revoked")? {
-        return Err(Error::unauthorized("that token was revoked; `relic invite` on the hub gives a new one"));
-    }
     let id: String = row.try_get("id")?;
+    if row.try_get("is_revoked")? {
+        check_in_force(&auth.store.pool, &id).await?;
+    }
     if row.try_get("is_use_news")? {
         note_use(auth, &id).await;
     }
@@ -79,6 +84,18 @@ pub async fn caller_where(auth: &Auth, condition: &'static str, secret: &str) ->
         token_id: Some(id),
         catalog_version: row.try_get("catalog_version")?,
     }))
+}
+
+/// Fails once the token is revoked, and says how to get another.
+pub async fn check_in_force(pool: &PgPool, id: &str) -> Result<()> {
+    let sql = format!("SELECT {IS_LAST_ADMIN} FROM tokens t WHERE t.id = $1 AND t.revoked IS NOT NULL");
+    match sqlx::query_scalar::<_, bool>(sqlx::AssertSqlSafe(sql)).bind(id).fetch_optional(pool).await? {
+        Some(true) => {
+            Err(Error::unauthorized(format!("that token was revoked, and no admin is left. {ADMIN_RECOVERY}")))
+        }
+        Some(false) => Err(Error::unauthorized("that token was revoked; `relic invite` on the hub gives a new one")),
+        None => Ok(()),
+    }
 }
 
 /// A request neither waits for a locked row nor fails for a full disk on this account.

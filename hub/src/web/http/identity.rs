@@ -6,7 +6,8 @@ use axum::Json;
 use axum::extract::{ConnectInfo, State};
 use axum::http::HeaderMap;
 use relic_proto::api::{
-    ErrorBody, Invite, IssuedToken, Join, NewInvite, NewToken, SignInLink, TokenInfo, TokensAnswer,
+    ErrorBody, Invite, InvitesAnswer, IssuedToken, Join, NewInvite, NewToken, OpenInvite, SignInLink, TokenInfo,
+    TokensAnswer,
 };
 
 use super::body::Upload;
@@ -47,7 +48,23 @@ pub async fn revoke_token(State(store): Part<Store>, caller: Caller, Id(id): Id)
     responses((status = OK, body = Invite), (status = "4XX", body = ErrorBody)))]
 pub async fn invite(State(auth): Part<Auth>, caller: Caller, mut upload: Upload) -> Result<Json<Invite>> {
     invites::inviter(&caller)?;
-    invites::create(&auth, &caller, upload.json(caller.user_id()).await?).await.map(Json)
+    invites::create(&auth, &caller, upload.json(caller.user_id()).await?, None).await.map(Json)
+}
+
+/// Lists the open invitations into the caller's account, or for an admin everyone's.
+#[utoipa::path(get, path = "/invites",
+    responses((status = OK, body = InvitesAnswer), (status = "4XX", body = ErrorBody)))]
+pub async fn list_invites(State(store): Part<Store>, caller: Caller, params: Params) -> Result<Json<InvitesAnswer>> {
+    caller.token_user()?;
+    params.check(&[])?;
+    invites::list(&store.pool, &caller).await.map(Json)
+}
+
+/// Withdraws an open invitation: one's own with the `push` scope, anyone's with `admin`.
+#[utoipa::path(delete, path = "/invites/{id}", params(("id" = String, Path, description = "An invitation's id.")),
+    responses((status = OK, body = OpenInvite), (status = "4XX", body = ErrorBody)))]
+pub async fn withdraw_invite(State(store): Part<Store>, caller: Caller, Id(id): Id) -> Result<Json<OpenInvite>> {
+    invites::withdraw(&store, &caller, &id).await.map(Json)
 }
 
 /// Trades an invitation's code, sent in a token's place, for a machine's own token.

@@ -18,7 +18,7 @@ use super::snapshot::Snapshot;
 use super::tables::{PAGE_BYTES, Table};
 use crate::HubConfig;
 use crate::auth::audit;
-use crate::auth::identity::{Caller, Scope};
+use crate::auth::identity::{self, Caller, Scope};
 use crate::error::{Error, Result};
 use crate::store::Store;
 use crate::store::database::{self, Database, schema};
@@ -46,12 +46,23 @@ pub async fn stream(store: &Store, caller: &Caller) -> Result<impl Stream<Item =
     let Some(first) = receiver.recv().await else {
         return Err(exporting.await?.err().unwrap_or_else(|| Error::internal("the export gave nothing")));
     };
-    let rest = stream::poll_fn(move |context| receiver.poll_recv(context));
+    // On the embedded database, any revocation ends the export by itself.
+    let (pool, token) = (store.pool.clone(), caller.token_id.clone().filter(|_| !is_embedded));
+    let rest = stream::poll_fn(move |context| receiver.poll_recv(context)).then(move |bytes| {
+        let (pool, token) = (pool.clone(), token.clone());
+        async move {
+            if let Some(token) = token {
+                let checked = identity::check_in_force(&pool, &token).await;
+                checked.inspect_err(|error| tracing::warn!("an export was given up: {}", error.message))?;
+            }
+            Ok(bytes)
+        }
+    });
     let failure = stream::once(exporting).filter_map(|ended| async {
         let error = ended.map_err(Error::from).flatten().err()?;
         Some(Err(error))
     });
-    Ok(stream::iter([first]).chain(rest).map(Ok).chain(failure))
+    Ok(stream::iter([Ok(first)]).chain(rest).chain(failure))
 }
 
 /// Whether `config` leads to a database that no hub of this machine is serving.

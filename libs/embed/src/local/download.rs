@@ -133,7 +133,7 @@ impl<'a> Download<'a> {
             .ok_or_else(|| Error::Setting("HF_ENDPOINT is not an http:// or https:// URL".to_owned()))?;
         let authorization = http::bearer(settings.hf_token.as_deref().filter(|_| spec.needs_login), "HF_TOKEN")?;
         let partial = blob.with_extension("incomplete");
-        Ok(Self { spec, file, client: http::client(&url)?, url, authorization, blob, partial, report })
+        Ok(Self { spec, file, client: http::client(&url, false)?, url, authorization, blob, partial, report })
     }
 
     /// While another process holds the lock, reports that one's progress.

@@ -1,18 +1,25 @@
-//! Invitations. The answer holds a secret, so it is a page rather than a redirect.
+//! Making, listing and withdrawing invitations. A new one holds a secret, so it is a page rather than a redirect.
 
+use axum::response::Redirect;
 use maud::{Markup, html};
-use relic_proto::api::{Invite, NewInvite};
+use relic_proto::api::{Invite, NewInvite, OpenInvite, handover_warning};
 use relic_proto::shell;
 
 use super::{MACHINES, PEOPLE, Tab, how_to_get, mistake, required, tokens};
 use crate::auth::identity::{Scope, invites};
 use crate::error::{Error, Result};
 use crate::query::read::Params;
-use crate::web::ui::{Page, Viewer, parts};
+use crate::random;
+use crate::web::http::Id;
+use crate::web::ui::{Page, Viewer, parts, urls};
 
 /// How long an invitation may last, in seconds. The first is the default.
 const LIFETIMES: [(&str, &str); 4] =
     [("86400", "1 day"), ("3600", "1 hour"), ("604800", "7 days"), ("2592000", "30 days")];
+
+/// The field that names one filling of the form, however often the browser sends it.
+const FORM_ID: &str = "form_id";
+const HAND_OVER: &str = "hand_over";
 
 pub async fn machine(viewer: Viewer) -> Result<Page> {
     invites::inviter(&viewer.caller)?;
@@ -50,8 +57,72 @@ async fn create(viewer: &Viewer, tab: Tab) -> Result<Page> {
         allow_http: fields.one("allow_http")?.is_some(),
         expires_in_seconds: fields.parsed("expires")?,
     };
-    let invite = invites::create(&viewer.auth, &viewer.caller, request).await?;
+    if let Some(user) = request.user.as_deref().filter(|user| viewer.access.viewer_name().as_deref() != Some(*user))
+        && fields.one(HAND_OVER)? != Some(user)
+        && invites::has_account(&viewer.auth.store, user).await?
+    {
+        return Ok(tab.page(viewer, &ask_to_hand_over(viewer, user)));
+    }
+    let invite = invites::create(&viewer.auth, &viewer.caller, request, fields.one(FORM_ID)?).await?;
     Ok(tab.page(viewer, &made(viewer, tab, &invite)))
+}
+
+fn ask_to_hand_over(viewer: &Viewer, user: &str) -> Markup {
+    html! {
+        form.card.confirm method="post" action=(PEOPLE.path) {
+            header { h2 { "Hand over the account of " (parts::name(user)) "?" } }
+            div.body {
+                (viewer.proof())
+                @for (name, value) in viewer.form.without(&[HAND_OVER]).pairs() { input type="hidden" name=(name) value=(value); }
+                input type="hidden" name=(HAND_OVER) value=(user);
+                p { (handover_warning(user)) " For another person, choose another name." }
+                div.toolbar { button.danger { "Make the invitation" } a.button.quiet href=(PEOPLE.path) { "Cancel" } }
+            }
+        }
+    }
+}
+
+pub async fn withdraw(viewer: Viewer, Id(id): Id) -> Result<Redirect> {
+    let invite = invites::withdraw(&viewer.auth.store, &viewer.caller, &id).await?;
+    Ok(Redirect::to(&urls::with(tokens::tab_of(&viewer, &invite.user).path, &[("withdrawn", &invite.id)])))
+}
+
+/// The invitations that are open: the viewer's own, or on the People tab everyone's.
+pub async fn open_card(viewer: &Viewer, tab: Tab, params: &Params) -> Result<Markup> {
+    let mut open = invites::list(&viewer.auth.store.pool, &viewer.caller).await?.invites;
+    let is_withdrawn = params.all("withdrawn").any(|id| open.iter().all(|invite| invite.id != id));
+    open.retain(|invite| tab == PEOPLE || tokens::tab_of(viewer, &invite.user) == tab);
+    Ok(html! {
+        @if is_withdrawn { (parts::notice("that invitation no longer works")) }
+        @if !open.is_empty() {
+            section.card aria-labelledby="open-invitations" {
+                header { h2 #open-invitations { "Open invitations" } }
+                ul.list { @for invite in &open { (open_item(viewer, invite)) } }
+            }
+        }
+    })
+}
+
+fn open_item(viewer: &Viewer, invite: &OpenInvite) -> Markup {
+    let until = invite.expires.to_zoned(viewer.zone.clone());
+    html! {
+        li.token {
+            div {
+                p.title { (parts::name(&invite.user)) @if invite.is_new_user { " " span.badge { "New user" } } }
+                p.facts {
+                    span.mono { (invite.id) }
+                    span { "made by " (parts::name(&invite.invited_by)) }
+                    span { "until " (until.strftime("%-d %b %Y, %H:%M")) }
+                }
+            }
+            @if viewer.caller.require(viewer.caller.revoking_scope()).is_ok() {
+                form method="post" action={ "/ui/settings/invites/" (invite.id) "/withdraw" } {
+                    (viewer.proof())
+                    button aria-label={ "Withdraw invitation " (invite.id) } { "Withdraw" }
+                }
+            }
+        }
+    }
 }
 
 fn made(viewer: &Viewer, tab: Tab, invite: &Invite) -> Markup {
@@ -87,6 +158,7 @@ pub fn form(viewer: &Viewer, tab: Tab, error: Option<&Error>) -> Markup {
             } @else {
                 form.body method="post" action={ (tab.path) "#invite" } {
                     (viewer.proof())
+                    input type="hidden" name=(FORM_ID) value=(random::hex(8));
                     @if let Some(error) = error { (parts::problem(&error.message)) }
                     @if tab == PEOPLE {
                         label.field {

@@ -8,7 +8,7 @@ mod tokens;
 
 use axum::Router;
 use axum::http::StatusCode;
-use axum::routing::get;
+use axum::routing::{get, post};
 use maud::{Markup, html};
 
 use super::{Page, Section, Viewer, parts, urls};
@@ -38,6 +38,7 @@ pub fn routes() -> Router<Services> {
         .route(FORGET.path, get(forget::page).post(forget::confirm))
         .route(PEOPLE.path, get(tokens::people).post(invite::person))
         .route(AUDIT.path, get(audit::page))
+        .route("/ui/settings/invites/{id}/withdraw", post(invite::withdraw))
         .route("/ui/settings/tokens/{id}/revoke", get(tokens::ask_to_revoke).post(tokens::revoke))
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use axum::response::Redirect;
 use maud::{Markup, html};
-use relic_proto::api::{MachineStatus, TokenInfo};
+use relic_proto::api::{ADMIN_RECOVERY, MachineStatus, TokenInfo};
 
 use super::{MACHINES, PEOPLE, Tab, how_to_get, invite};
 use crate::auth::identity::{Scope, manage};
@@ -30,10 +30,12 @@ pub async fn machines_with(viewer: &Viewer, params: &Params, invitation: &Markup
     let mut machines = read::status(&viewer.queries, &viewer.access).await?.machines;
     machines.retain(|machine| machine.user == answer.viewer);
     machines.sort_by_key(|machine| Reverse(machine.last_push));
+    let open = invite::open_card(viewer, MACHINES, params).await?;
     let content = html! {
         (revoked_notice(&answer.tokens, params))
         div.columns.invites {
             div.stack {
+                (open)
                 section.card aria-labelledby="machines" {
                     header { h2 #machines { "Your machines" } span.muted { "Last push" } }
                     @if machines.is_empty() { (parts::empty("No machines yet", "make an invitation, and run its line on the machine")) }
@@ -52,10 +54,11 @@ pub async fn people_with(viewer: &Viewer, params: &Params, invitation: &Markup) 
         return Ok(refusal);
     }
     let tokens = manage::list(&viewer.queries.pool, &viewer.caller).await?.tokens;
+    let open = invite::open_card(viewer, PEOPLE, params).await?;
     let content = html! {
         (revoked_notice(&tokens, params))
         div.columns.invites {
-            div.stack { @for own in tokens.chunk_by(|left, right| left.user == right.user) { (token_card(viewer, &own[0].user, own)) } }
+            div.stack { (open) @for own in tokens.chunk_by(|left, right| left.user == right.user) { (token_card(viewer, &own[0].user, own)) } }
             (invitation)
         }
     };
@@ -63,15 +66,12 @@ pub async fn people_with(viewer: &Viewer, params: &Params, invitation: &Markup) 
 }
 
 pub async fn ask_to_revoke(viewer: Viewer, Id(id): Id) -> Result<Page> {
-    if let Some(refusal) = MACHINES.refusal(&viewer, revoking_scope(&viewer)) {
+    if let Some(refusal) = MACHINES.refusal(&viewer, viewer.caller.revoking_scope()) {
         return Ok(refusal);
     }
     let tokens = manage::list(&viewer.queries.pool, &viewer.caller).await?.tokens;
     let token = tokens.iter().find(|token| token.id == id).ok_or_else(|| Error::not_found("no token has that id"))?;
-    let is_live_admin =
-        |token: &TokenInfo| token.revoked.is_none() && token.scopes.iter().any(|scope| scope == Scope::Admin.as_str());
-    let is_last_admin = viewer.caller.is_admin() && tokens.iter().all(|each| is_live_admin(each) == (each.id == id));
-    let tab = tab_of(&viewer, token);
+    let tab = tab_of(&viewer, &token.user);
     let content = html! {
         form.card.confirm method="post" action=(revoke_url(token)) {
             header { h2 { "Revoke this token of " (parts::name(&token.user)) "?" } }
@@ -80,7 +80,7 @@ pub async fn ask_to_revoke(viewer: Viewer, Id(id): Id) -> Result<Page> {
                 div { (describe(&viewer, token)) }
                 p { "Machines and browsers that use it lose access at once, and its open invitations end. What they pushed stays. This can't be undone." }
                 @if token.is_current { (parts::problem("you are signed in with it, so you will be signed out")) }
-                @if is_last_admin { (parts::problem("it is the hub's only admin token")) }
+                @if token.is_last_admin { (parts::problem(&format!("it is the hub's only admin token. {ADMIN_RECOVERY}"))) }
                 div.toolbar { button.danger { "Revoke token" } a.button.quiet href=(tab.path) { "Cancel" } }
             }
         }
@@ -90,15 +90,12 @@ pub async fn ask_to_revoke(viewer: Viewer, Id(id): Id) -> Result<Page> {
 
 pub async fn revoke(viewer: Viewer, Id(id): Id) -> Result<Redirect> {
     let token = manage::revoke(&viewer.auth.store, &viewer.caller, &id).await?;
-    Ok(Redirect::to(&urls::with(tab_of(&viewer, &token).path, &[("revoked", &token.id)])))
+    Ok(Redirect::to(&urls::with(tab_of(&viewer, &token.user).path, &[("revoked", &token.id)])))
 }
 
-fn revoking_scope(viewer: &Viewer) -> Scope {
-    if viewer.caller.is_admin() { Scope::Admin } else { Scope::Push }
-}
-
-fn tab_of(viewer: &Viewer, token: &TokenInfo) -> Tab {
-    if viewer.access.viewer_name().as_ref() == Some(&token.user) { MACHINES } else { PEOPLE }
+/// The tab that lists this user's tokens and invitations.
+pub fn tab_of(viewer: &Viewer, user: &str) -> Tab {
+    if viewer.access.viewer_name().as_deref() == Some(user) { MACHINES } else { PEOPLE }
 }
 
 /// The hub made the id, of hex digits.
@@ -132,7 +129,7 @@ fn machine(viewer: &Viewer, machine: &MachineStatus) -> Markup {
 
 fn token_card(viewer: &Viewer, title: &str, tokens: &[TokenInfo]) -> Markup {
     let (live, revoked): (Vec<_>, Vec<_>) = tokens.iter().partition(|token| token.revoked.is_none());
-    let may_revoke = viewer.caller.require(revoking_scope(viewer)).is_ok();
+    let may_revoke = viewer.caller.require(viewer.caller.revoking_scope()).is_ok();
     html! {
         section.card {
             header { h2 { (parts::name(title)) } span.muted { (parts::counted(live.len() as u64, "token")) " in force" } }

@@ -1,0 +1,4 @@
+//! Each promise of privacy, as a careful user would try it.
+
+mod credentials;
+mod people;
