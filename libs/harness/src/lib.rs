@@ -6,6 +6,7 @@ mod adapter;
 pub mod claude;
 pub mod codex;
 mod database;
+pub mod rows;
 mod source;
 pub mod version;
 

@@ -2,86 +2,13 @@
 
 mod mutate;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
-use fastrand::Rng;
-use relic_proto::limits::{FILES_PER_ROW, NAME_BYTES, PATH_BYTES};
-
-use self::mutate::{Mutator, change_bytes};
+use self::mutate::{check_fit, damaged, fuzz, records};
 use super::*;
 use crate::repair;
 
 const CLAUDE: &str = include_str!("claude.jsonl");
 const CODEX: &str = include_str!("codex.jsonl");
 const HISTORY: &str = include_str!("history.jsonl");
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} is not a whole number")))
-}
-
-/// Each round has a seed of its own, so that it can be run alone.
-fn fuzz(round: impl Fn(&Mutator, &mut Rng)) {
-    let (mutator, first) = (Mutator::new(), setting("RELIC_FUZZ_SEED", 0));
-    for seed in (0..setting("RELIC_FUZZ_ROUNDS", 50)).map(|round| first.wrapping_add(round)) {
-        let outcome = catch_unwind(AssertUnwindSafe(|| round(&mutator, &mut Rng::with_seed(seed))));
-        assert!(outcome.is_ok(), "to repeat this, set RELIC_FUZZ_SEED={seed} RELIC_FUZZ_ROUNDS=1");
-    }
-}
-
-/// Some of the lines of `valid`, mostly in their order, and changed.
-fn records(valid: &str, mutator: &Mutator, random: &mut Rng) -> Vec<Value> {
-    let lines: Vec<_> = valid.lines().cycle().take(30).collect();
-    let parse = |line: &str| serde_json::from_str::<Value>(line).unwrap();
-    let mut records = Vec::new();
-    for line in &lines[random.usize(..lines.len()) * random.usize(..2)..] {
-        let other = random.choice(&lines).unwrap();
-        let mut record = match random.u8(..8) {
-            0..4 => continue,
-            4 => parse(other),
-            _ => parse(line),
-        };
-        for _ in 0..random.u8(..4) {
-            mutator.change_value(&mut record, &parse(other), random);
-        }
-        records.push(record);
-    }
-    records
-}
-
-fn damaged(mut bytes: Vec<u8>, random: &mut Rng) -> Vec<u8> {
-    for _ in 0..random.u8(..8).saturating_sub(3) {
-        change_bytes(&mut bytes, random);
-    }
-    bytes
-}
-
-/// What the hub needs of anything that it is sent.
-fn check_fit(extracted: &Extracted) {
-    let fits = |text: &String, limit: usize| assert!(text.len() <= limit && !text.contains('\0'), "{text:?}");
-    let seqs: Vec<_> = extracted.sessions.iter().flat_map(|part| &part.rows).map(|row| row.seq).collect();
-    assert!(seqs.is_sorted_by(|left, right| left < right) && seqs.last() < Some(&(1 << 53)));
-    extracted.remote.iter().for_each(|remote| fits(remote, PATH_BYTES));
-    for part in &extracted.sessions {
-        assert!(!part.id.is_empty());
-        let names = [&part.parent, &part.forked_from, &part.branch].into_iter().flatten().chain([&part.id]);
-        names
-            .chain(part.spawned.iter().flat_map(|(child, call)| [child, call]))
-            .for_each(|name| fits(name, NAME_BYTES));
-        part.cwd.iter().for_each(|path| fits(path, PATH_BYTES));
-        for row in &part.rows {
-            assert!(!row.text.contains('\0') && row.files.len() <= FILES_PER_ROW, "{row:?}");
-            assert!(row.timestamp.as_second() > 0 && row.timestamp.subsec_nanosecond() % 1000 == 0, "{row:?}");
-            let names = [&row.label, &row.tool, &row.call_id, &row.model, &row.uuid, &row.parent_uuid];
-            names.into_iter().flatten().for_each(|name| fits(name, NAME_BYTES));
-            row.files.iter().for_each(|path| fits(path, PATH_BYTES));
-        }
-        for reply in &part.replies {
-            reply.model.iter().for_each(|name| fits(name, NAME_BYTES));
-            let counts = [reply.input, reply.output, reply.cache_read, reply.cache_write_5m, reply.cache_write_1h];
-            assert!(counts.iter().all(|count| *count < 1 << 53), "{reply:?}");
-        }
-    }
-}
 
 /// `last` is a valid line that says "the end", which nothing before it may cost.
 fn fuzz_lines(format: &Format, valid: &str, last: &Value) {

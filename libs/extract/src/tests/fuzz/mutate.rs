@@ -1,10 +1,16 @@
 //! Changes valid records: in their structure, which reaches the readers, and in their bytes, which reaches the repairs.
+//!
+//! The tests of `relic-harness` include this file too.
 
 use std::fs;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use fastrand::Rng;
+use relic_proto::limits::{FILES_PER_ROW, NAME_BYTES, PATH_BYTES};
 use serde_json::{Value, json};
+
+use super::Extracted;
 
 const AWKWARD_TEXT: [&str; 24] = [
     "\0", "\n", "\r\n", " ", "é", "ก", "😀", "\u{2028}", "\u{feff}", "\u{a0}", "\x1b[", "\\", "\"", "'", "<", ">",
@@ -150,5 +156,75 @@ pub fn change_bytes(bytes: &mut Vec<u8>, random: &mut Rng) {
             bytes.drain(if random.bool() { start } else { line_end.saturating_sub(1) }..line_end);
         }
         _ => drop(bytes.splice(start..start, random.choice(AWKWARD_BYTES).unwrap().iter().copied())),
+    }
+}
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} is not a whole number")))
+}
+
+/// Each round has a seed of its own, so that it can be run alone.
+pub fn fuzz(round: impl Fn(&Mutator, &mut Rng)) {
+    let (mutator, first) = (Mutator::new(), setting("RELIC_FUZZ_SEED", 0));
+    for seed in (0..setting("RELIC_FUZZ_ROUNDS", 50)).map(|round| first.wrapping_add(round)) {
+        let outcome = catch_unwind(AssertUnwindSafe(|| round(&mutator, &mut Rng::with_seed(seed))));
+        assert!(outcome.is_ok(), "to repeat this, set RELIC_FUZZ_SEED={seed} RELIC_FUZZ_ROUNDS=1");
+    }
+}
+
+/// Some of the lines of `valid`, mostly in their order, and changed.
+pub fn records(valid: &str, mutator: &Mutator, random: &mut Rng) -> Vec<Value> {
+    let lines: Vec<_> = valid.lines().cycle().take(valid.lines().count().max(30)).collect();
+    let parse = |line: &str| serde_json::from_str::<Value>(line).unwrap();
+    let mut records = Vec::new();
+    for line in &lines[random.usize(..lines.len()) * random.usize(..2)..] {
+        let other = random.choice(&lines).unwrap();
+        let mut record = match random.u8(..8) {
+            0..4 => continue,
+            4 => parse(other),
+            _ => parse(line),
+        };
+        for _ in 0..random.u8(..4) {
+            mutator.change_value(&mut record, &parse(other), random);
+        }
+        records.push(record);
+    }
+    records
+}
+
+pub fn damaged(mut bytes: Vec<u8>, random: &mut Rng) -> Vec<u8> {
+    for _ in 0..random.u8(..8).saturating_sub(3) {
+        change_bytes(&mut bytes, random);
+    }
+    bytes
+}
+
+/// What the hub needs of anything that it is sent.
+pub fn check_fit(extracted: &Extracted) {
+    let fits = |text: &String, limit: usize| assert!(text.len() <= limit && !text.contains('\0'), "{text:?}");
+    // Subagents' rows may lie between their parent's.
+    let in_order = extracted.sessions.iter().filter(|part| extracted.sessions.len() == 1 || part.parent.is_none());
+    let seqs: Vec<_> = in_order.flat_map(|part| &part.rows).map(|row| row.seq).collect();
+    assert!(seqs.is_sorted_by(|left, right| left < right) && seqs.last() < Some(&(1 << 53)));
+    extracted.remote.iter().for_each(|remote| fits(remote, PATH_BYTES));
+    for part in &extracted.sessions {
+        assert!(!part.id.is_empty());
+        let names = [&part.parent, &part.forked_from, &part.branch].into_iter().flatten().chain([&part.id]);
+        names
+            .chain(part.spawned.iter().flat_map(|(child, call)| [child, call]))
+            .for_each(|name| fits(name, NAME_BYTES));
+        part.cwd.iter().for_each(|path| fits(path, PATH_BYTES));
+        for row in &part.rows {
+            assert!(!row.text.contains('\0') && row.files.len() <= FILES_PER_ROW, "{row:?}");
+            assert!(row.timestamp.as_second() > 0 && row.timestamp.subsec_nanosecond() % 1000 == 0, "{row:?}");
+            let names = [&row.label, &row.tool, &row.call_id, &row.model, &row.uuid, &row.parent_uuid];
+            names.into_iter().flatten().for_each(|name| fits(name, NAME_BYTES));
+            row.files.iter().for_each(|path| fits(path, PATH_BYTES));
+        }
+        for reply in &part.replies {
+            reply.model.iter().for_each(|name| fits(name, NAME_BYTES));
+            let counts = [reply.input, reply.output, reply.cache_read, reply.cache_write_5m, reply.cache_write_1h];
+            assert!(counts.iter().all(|count| *count < 1 << 53), "{reply:?}");
+        }
     }
 }
