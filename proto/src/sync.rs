@@ -56,6 +56,9 @@ pub struct Welcome {
     /// The hub takes any harness's name. Otherwise it takes only those in [`Harness::ALL`].
     #[serde(default)]
     pub any_harness: bool,
+    /// The hub heeds [`SessionPart::closed`].
+    #[serde(default)]
+    pub closes_sessions: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -206,6 +209,10 @@ pub struct SessionPart {
     /// The part comes from the prompt history, not from the session's transcript.
     #[serde(default, skip_serializing_if = "is_false")]
     pub history: bool,
+    /// The session went into an off folder, so the hub keeps it and its descendants private. The part may have no
+    /// rows. A later part without this mark lifts it, if that part brings new rows.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub closed: bool,
     #[serde(default)]
     pub rows: Vec<NewRow>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

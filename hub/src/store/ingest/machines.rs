@@ -77,6 +77,7 @@ pub async fn greet(pool: &PgPool, owner: &User, mut hello: Hello) -> Result<Welc
         off_list: users::off_list_key(pool, owner).await?,
         withholds,
         any_harness: true,
+        closes_sessions: true,
     })
 }
 
