@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
 use tokio::net::TcpListener;
@@ -13,9 +14,9 @@ use crate::HubConfig;
 use crate::auth::{Auth, identity};
 use crate::follow::Followers;
 use crate::query::Queries;
-use crate::store::Store;
 use crate::store::database::{self, Database};
 use crate::store::disk::{Disk, lock_data_dir};
+use crate::store::{Store, changes, lineage};
 use crate::web::metrics::Metrics;
 use crate::web::{Services, http};
 use crate::write::{Writer, forget, redact};
@@ -53,7 +54,12 @@ impl Hub {
         let loopback_user = identity::sole_loopback_user(&auth).await?.map(|user| user.name);
 
         let (tasks, stop) = (store.tasks.clone(), CancellationToken::new());
+        let any_moved = lineage::settle_stored(&store).await?;
         let followers = Followers::start(store.clone(), &config.embed, &stop).await?;
+        if any_moved {
+            // Facets are counted by the index alone.
+            followers.keyword.reaches(changes::head(&store.pool).await?, Duration::from_secs(30)).await;
+        }
         let writer = Arc::new(Writer { store: store.clone(), followers: followers.clone(), rows_ingested: 0.into() });
         tasks.spawn(redact::apply_new_rules(store.clone(), stop.clone()));
         if let Some(retention) = config.retention {

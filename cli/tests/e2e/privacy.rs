@@ -1,4 +1,6 @@
 //! Each promise of privacy, as a careful user would try it.
 
 mod credentials;
+mod lineage;
 mod people;
+mod relatives;

@@ -27,7 +27,13 @@ pub async fn projects(queries: &Queries, access: &Access, params: &Params) -> Re
     let mut projects = Vec::new();
     if let Some(viewer) = &viewer {
         let own = by_user.remove(viewer.as_str()).unwrap_or_default();
-        projects = activity.entries(viewer, gather(own.into_iter(), &choices), &choices);
+        let (mut own, policy) = (gather(own.into_iter(), &choices), choices.policy());
+        // A folder that only subagents started in is part of their parent's project, until a rule names it.
+        let is_part = |place: &&Place| place.is_subfolder && !place.withheld && !activity.0.contains_key(&place.id);
+        own.retain(|it| {
+            it.places.is_empty() || !it.places.iter().all(is_part) || policy.chosen_level(&it.site).is_some()
+        });
+        projects = activity.entries(viewer, own, &choices);
     }
     let unknown = Choices::default();
     for (user, places) in by_user {

@@ -14,7 +14,7 @@ use crate::random;
 use crate::store::database::Columns;
 
 /// A folder on a machine, as part of a project.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Place {
     pub id: i32,
     pub user_id: i32,
@@ -32,9 +32,49 @@ pub struct Place {
     pub withheld: bool,
     /// Private whatever its sharing, because it holds the memory files that are for their owner alone.
     pub personal: bool,
+    /// The most that its sessions' ancestors allow, if it is a [bounded place](super::lineage).
+    pub ceiling: Option<Sharing>,
+    /// Subagents started here, below their parent's folder, and are listed there.
+    pub is_subfolder: bool,
+}
+
+/// A row of `bounded_places`.
+#[derive(sqlx::FromRow)]
+struct Bounded {
+    id: i32,
+    home: i32,
+    bounds: Vec<i32>,
+    subfolders: Vec<i32>,
+    closed: bool,
+}
+
+impl Bounded {
+    /// Its bounds are older, so `places` has them unless they were forgotten.
+    fn add_to(self, places: &mut BTreeMap<i32, Place>, policies: &HashMap<i32, Policy>) {
+        let Some(home) = places.get(&self.home) else { return };
+        let of_subfolder = |place: &Place| {
+            let is_ruled = policies.get(&place.user_id).is_none_or(|policy| policy.chosen_level(&place.site).is_some());
+            if is_ruled || place.withheld { place.level() } else { Sharing::Team }
+        };
+        let bounds = self.bounds.iter().map(|id| places.get(id).map_or(Sharing::Private, Place::level));
+        let subfolders = self.subfolders.iter().map(|id| places.get(id).map_or(Sharing::Private, of_subfolder));
+        let own = if self.closed { Sharing::Private } else { Sharing::Team };
+        let ceiling = Some(bounds.chain(subfolders).fold(own, Sharing::min));
+        let place = Place { id: self.id, ceiling, is_subfolder: false, ..home.clone() };
+        places.insert(self.id, place);
+        for id in self.subfolders {
+            places.entry(id).and_modify(|place| place.is_subfolder = true);
+        }
+    }
 }
 
 impl Place {
+    /// How much of it teammates may see.
+    pub fn level(&self) -> Sharing {
+        let own = if self.withheld || self.personal { Sharing::Private } else { self.sharing };
+        self.ceiling.map_or(own, |ceiling| own.min(ceiling))
+    }
+
     /// Whether the place belongs to a project. The place of user-level memory files does not.
     pub fn has_project(&self) -> bool {
         !(self.personal && self.folder.is_empty())
@@ -60,6 +100,8 @@ impl Place {
             site,
             withheld: row.try_get("withheld")?,
             personal: row.try_get("personal")?,
+            ceiling: None,
+            is_subfolder: false,
         })
     }
 }
@@ -82,6 +124,11 @@ impl Catalog {
         .bind(user_id)
         .fetch_all(&mut *connection)
         .await?;
+        let homes = rows.iter().map(|row| row.try_get("id")).collect::<sqlx::Result<Vec<i32>>>()?;
+        let bounded: Vec<Bounded> = sqlx::query_as("SELECT * FROM bounded_places WHERE home = ANY ($1) ORDER BY id")
+            .bind(homes)
+            .fetch_all(&mut *connection)
+            .await?;
         let choices: Vec<(i32, Json<Choices>)> =
             sqlx::query_as("SELECT id, sharing FROM users WHERE id = coalesce($1, id)")
                 .bind(user_id)
@@ -89,9 +136,11 @@ impl Catalog {
                 .await?;
         let policies = choices.iter().map(|(user_id, choices)| (*user_id, choices.policy())).collect();
         let places = rows.iter().map(|row| Place::from_row(row, &policies).map(|place| (place.id, place)));
+        let mut places = places.collect::<sqlx::Result<_>>()?;
+        bounded.into_iter().for_each(|place| place.add_to(&mut places, &policies));
         Ok(Self {
             version: None,
-            places: places.collect::<sqlx::Result<_>>()?,
+            places,
             choices: choices.into_iter().map(|(user_id, Json(choices))| (user_id, choices)).collect(),
         })
     }

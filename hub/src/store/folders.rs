@@ -4,7 +4,8 @@ use sqlx::PgConnection;
 
 pub async fn of_machine(connection: &mut PgConnection, user_id: i32, machine: &str) -> sqlx::Result<Vec<String>> {
     sqlx::query_scalar(
-        "SELECT DISTINCT s.cwd FROM sessions s JOIN places p ON p.id = s.place_id JOIN machines m ON m.id = p.machine_id
+        "SELECT DISTINCT s.cwd FROM sessions s JOIN places p ON p.id = coalesce(s.own_place, s.place_id)
+         JOIN machines m ON m.id = p.machine_id
          WHERE m.user_id = $1 AND m.uid = $2 AND s.cwd IS NOT NULL",
     )
     .bind(user_id)
@@ -23,7 +24,7 @@ pub async fn withhold(
     sqlx::query_scalar(
         "UPDATE places p SET withheld = NOT p.withheld FROM machines m
          WHERE m.id = p.machine_id AND m.user_id = $1 AND m.uid = $2
-           AND p.withheld <> EXISTS (SELECT FROM sessions s WHERE s.place_id = p.id AND s.cwd = ANY ($3))
+           AND p.withheld <> (p.id IN (SELECT coalesce(own_place, place_id) FROM sessions WHERE cwd = ANY ($3)))
          RETURNING p.withheld",
     )
     .bind(user_id)

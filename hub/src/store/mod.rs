@@ -8,6 +8,7 @@ pub mod folders;
 pub mod forget;
 pub mod ingest;
 pub mod job_lock;
+pub mod lineage;
 pub mod log_page;
 pub mod read;
 pub mod redact;

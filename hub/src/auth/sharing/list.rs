@@ -88,7 +88,11 @@ impl Activity {
                 sharing: places.first().map_or_else(|| policy.level(&site), |place| place.sharing),
                 site,
                 machines,
-                withheld: places.iter().filter(|place| place.withheld).map(|place| place.folder.clone()).collect(),
+                withheld: places
+                    .iter()
+                    .filter(|place| place.withheld && place.ceiling.is_none())
+                    .map(|place| place.folder.clone())
+                    .collect(),
                 sessions: active().map(|&(sessions, _)| sessions).sum(),
                 last_active: active().map(|&(_, ended)| ended).max(),
             }

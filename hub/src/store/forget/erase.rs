@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::store::changes::Changes;
 use crate::store::database::{Columns, halves};
 use crate::store::ingest::{holdings, replies};
+use crate::store::lineage::forks;
 use crate::store::read::with_subagents;
 use crate::store::{catalog, tally};
 
@@ -111,13 +112,15 @@ async fn erase_sessions(
         }
         None => with_subagents(&mut *connection, sessions).await?,
     };
-    let deleted: Vec<(i64, i32)> =
-        sqlx::query_as("DELETE FROM sessions WHERE id = ANY ($1) AND user_id = $2 RETURNING id, place_id")
+    forks::release(connection, &sessions).await?;
+    let deleted: Vec<(i64, i32, Option<i32>)> =
+        sqlx::query_as("DELETE FROM sessions WHERE id = ANY ($1) AND user_id = $2 RETURNING id, place_id, own_place")
             .bind(sessions)
             .bind(plan.user_id)
             .fetch_all(&mut *connection)
             .await?;
-    let (sessions, places): (Vec<i64>, Vec<i32>) = deleted.into_iter().unzip();
+    let sessions: Vec<i64> = deleted.iter().map(|&(id, ..)| id).collect();
+    let places = deleted.into_iter().flat_map(|(_, place, own)| own.into_iter().chain([place])).collect();
     tombstones::add_for_sessions(connection, &sessions, plan.before).await?;
     sqlx::query("DELETE FROM rows WHERE session_id = ANY ($1)").bind(&sessions).execute(&mut *connection).await?;
     // A cursor stays, so that the file is not sent again. Its carried state names the folder and branch.
@@ -161,14 +164,22 @@ async fn drop_state_of_rowless_sources(connection: &mut PgConnection, places: &[
 
 /// With them goes their machines' list of unreadable files, whose paths may name them. The next push renews it.
 async fn erase_empty_places(connection: &mut PgConnection, places: &[i32]) -> Result<()> {
-    let machines: Vec<i32> = sqlx::query_scalar(
-        "DELETE FROM places p WHERE id = ANY ($1) AND NOT EXISTS (SELECT FROM sessions WHERE place_id = p.id)
-         RETURNING machine_id",
+    let homes: Vec<i32> = sqlx::query_scalar(
+        "DELETE FROM bounded_places b WHERE (id = ANY ($1) OR home = ANY ($1))
+           AND NOT EXISTS (SELECT FROM sessions WHERE place_id = b.id) RETURNING home",
     )
     .bind(places)
     .fetch_all(&mut *connection)
     .await?;
-    if !machines.is_empty() {
+    let machines: Vec<i32> = sqlx::query_scalar(
+        "DELETE FROM places p WHERE id = ANY ($1) AND NOT EXISTS (SELECT FROM sessions WHERE place_id = p.id)
+           AND NOT EXISTS (SELECT FROM sessions WHERE own_place = p.id)
+           AND NOT EXISTS (SELECT FROM bounded_places WHERE home = p.id) RETURNING machine_id",
+    )
+    .bind([places, &homes].concat())
+    .fetch_all(&mut *connection)
+    .await?;
+    if !(machines.is_empty() && homes.is_empty()) {
         sqlx::query("UPDATE machines SET problem_details = '{}' WHERE id = ANY ($1)")
             .bind(machines)
             .execute(&mut *connection)

@@ -97,7 +97,8 @@ pub async fn find_session(pool: &PgPool, user_id: i32, id: &str) -> Result<i64> 
 }
 
 pub async fn sessions_in(pool: &PgPool, places: &[i32]) -> sqlx::Result<Vec<i64>> {
-    sqlx::query_scalar("SELECT id FROM sessions WHERE place_id = ANY ($1)").bind(places).fetch_all(pool).await
+    let sessions = sqlx::query_scalar("SELECT id FROM sessions WHERE place_id = ANY ($1) OR own_place = ANY ($1)");
+    sessions.bind(places).fetch_all(pool).await
 }
 
 /// The main sessions that ended before `time`, as did all their subagents.

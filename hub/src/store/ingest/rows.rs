@@ -86,6 +86,7 @@ pub async fn merge(
             let Some(session_id) = *taker else { continue };
             let session = sessions.get(session_id);
             let hidden = if part.history && session.has_transcript { SHADOWED } else { 0 };
+            let added_before = *added;
             for row in &part.rows {
                 let id = RowId { session: Key::from_signed(session_id), record: row.key };
                 // A record that a file repeats keeps its first place.
@@ -127,6 +128,7 @@ pub async fn merge(
                 }
                 to_recount.insert(id.session);
             }
+            session.note_closure(part, *added > added_before, machine.is_import);
         }
     }
     delete(connection, &replaced).await?;

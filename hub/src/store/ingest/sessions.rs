@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use relic_proto::Harness;
 use relic_proto::ids::Key;
 use relic_proto::sync::{Redaction, SessionPart};
+use relic_proto::{Harness, Kind};
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use sqlx::types::Json;
@@ -35,10 +35,17 @@ pub struct Session {
     branch: Option<String>,
     pub has_transcript: bool,
     rules: Option<i32>,
+    own_place: Option<i32>,
+    closed: bool,
+    stood_alone: bool,
+    opening: Option<i64>,
     #[serde(flatten)]
     pub tally: Tally,
     #[serde(skip)]
     pub is_new: bool,
+    /// Its place, its ancestors or `closed` changed, so it and its descendants must be placed again.
+    #[serde(skip)]
+    is_unplaced: bool,
 }
 
 impl Session {
@@ -59,9 +66,21 @@ impl Session {
             branch: None,
             has_transcript: false,
             rules: None,
+            own_place: None,
+            closed: false,
+            stood_alone: false,
+            opening: None,
             tally: Tally::default(),
             is_new: true,
+            is_unplaced: true,
         }
+    }
+
+    /// Only new rows show that the agent may send the session again. An import only adds, so it lifts nothing.
+    pub fn note_closure(&mut self, part: &SessionPart, has_new_rows: bool, is_import: bool) {
+        let is_lifted = has_new_rows && !part.history && !is_import;
+        let closed = part.closed || (self.closed && !is_lifted);
+        self.is_unplaced |= std::mem::replace(&mut self.closed, closed) != closed;
     }
 
     /// Redaction wins: a session is left alone only while all that fed it had it switched off.
@@ -72,10 +91,11 @@ impl Session {
     }
 
     fn learn(&mut self, owner: &User, part: &SessionPart, is_import: bool) {
+        let ancestors = (self.parent.is_some(), self.forked_from.is_some());
         let facts = [
             (&mut self.parent, &part.parent.clone().filter(|parent| *parent != part.id)),
             (&mut self.spawned_by, &part.spawned_by),
-            (&mut self.forked_from, &part.forked_from),
+            (&mut self.forked_from, &part.forked_from.clone().filter(|original| *original != part.id)),
             (&mut self.cwd, &part.cwd),
             (&mut self.branch, &part.branch),
         ];
@@ -83,6 +103,13 @@ impl Session {
             known.clone_from(told);
         }
         self.parent_id = self.parent.as_ref().map(|parent| session_id(owner, self.harness, parent));
+        if ancestors != (self.parent.is_some(), self.forked_from.is_some()) {
+            self.is_unplaced = true;
+            self.stood_alone |= !self.is_new;
+        }
+        if self.opening.is_none() && !part.history {
+            self.opening = part.rows.iter().find(|row| row.kind == Kind::Text).map(|row| row.origin.signed());
+        }
         self.spawned.extend(part.spawned.clone());
         if let Some(title) = part.title.as_deref().and_then(tally::as_title)
             && (self.given_title.is_none() || !is_import)
@@ -94,6 +121,10 @@ impl Session {
 
 fn session_id(owner: &User, harness: Harness, name: &str) -> i64 {
     Key::of_session(&owner.name, harness, name).signed()
+}
+
+fn is_empty(part: &SessionPart) -> bool {
+    part.rows.is_empty() && part.replies.is_empty()
 }
 
 /// Names the session for a part's history prompts, should their own session be in another folder.
@@ -132,7 +163,7 @@ impl Sessions {
             for part in &mut chunk.sessions {
                 let known = sessions.by_id.get(&session_id(owner, chunk.harness, &part.id));
                 let is_settled = known.is_some_and(|session| session.has_transcript);
-                if !is_settled && part.rows.is_empty() && part.replies.is_empty() {
+                if !is_settled && is_empty(part) && !part.closed {
                     takers.push(None);
                     continue;
                 }
@@ -167,7 +198,8 @@ impl Sessions {
     ) -> Result<()> {
         let mut id = session_id(owner, harness, &part.id);
         // A prompt typed in another folder may be shared differently, so it goes to a child session there.
-        let is_elsewhere = |session: &Session| session.place_id != place && session.cwd != part.cwd;
+        let is_elsewhere =
+            |session: &Session| session.own_place.unwrap_or(session.place_id) != place && session.cwd != part.cwd;
         if part.history && self.by_id.get(&id).is_some_and(is_elsewhere) {
             let child = history_child(part);
             part.parent = Some(std::mem::replace(&mut part.id, child));
@@ -175,8 +207,9 @@ impl Sessions {
             self.load(connection, owner, &[id]).await?;
         }
         let session = self.by_id.entry(id).or_insert_with(|| Session::new(owner, harness, &part.id, place));
-        if !part.history {
-            (session.has_transcript, session.place_id, session.cwd) = (true, place, None);
+        if !part.history && !is_empty(part) {
+            (session.has_transcript, session.cwd, session.is_unplaced) = (true, None, true);
+            (session.place_id, session.own_place) = (place, None);
             if !session.is_new {
                 self.gained_transcript.insert(id);
             }
@@ -213,6 +246,24 @@ impl Sessions {
     /// Those whose place or parent may have changed.
     pub fn that_were_redescribed(&self) -> impl Iterator<Item = i64> {
         self.gained_transcript.union(&self.gained_parent).copied()
+    }
+
+    pub fn unplaced(&self) -> impl Iterator<Item = i64> {
+        self.by_id.values().filter(|session| session.is_unplaced).map(|session| session.id)
+    }
+
+    /// Each of the unplaced that names the session that it was forked from, with that session.
+    pub fn forks(&self, owner: &User) -> Vec<(i64, i64)> {
+        let pair = |fork: &Session| Some((fork.id, session_id(owner, fork.harness, fork.forked_from.as_ref()?)));
+        self.by_id.values().filter(|session| session.is_unplaced).filter_map(pair).collect()
+    }
+
+    /// Notes that any session of the owner moved, and says whether the followers may know it by its old place.
+    pub fn note_move(&mut self, id: i64, place: i32) -> bool {
+        self.by_id.get_mut(&id).is_none_or(|session| {
+            session.place_id = place;
+            !session.is_new
+        })
     }
 
     pub fn with_leaf_titles(&self) -> Vec<Key> {

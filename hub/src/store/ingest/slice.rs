@@ -12,6 +12,7 @@ use super::{holdings, replies, rows};
 use crate::error::Result;
 use crate::store::changes::{Appended, Changes, Operation};
 use crate::store::forget::tombstones;
+use crate::store::lineage::{self, forks};
 use crate::store::log_page::{IndexedRow, LogPage};
 use crate::store::users::{self, User};
 use crate::store::{catalog, tally};
@@ -104,6 +105,7 @@ async fn store(
         tally::recount(connection, session).await?;
     }
     replies::elect(connection, owner.id, touched.replies, &sessions.ids(), &mut changes).await?;
+    place_by_lineage(connection, owner, &mut sessions, &mut changes).await?;
     changes.recount(touched.sessions.into_iter().chain(sessions.that_were_redescribed()));
 
     sources.save(connection).await?;
@@ -112,4 +114,21 @@ async fn store(
         catalog::mark_changed(connection).await?;
     }
     Ok(changes.append(connection).await?.map(|logged| (sessions, logged)))
+}
+
+/// Call it after the replies' election, which marks those that sessions share.
+async fn place_by_lineage(
+    connection: &mut PgConnection,
+    owner: &User,
+    sessions: &mut Sessions,
+    changes: &mut Changes,
+) -> sqlx::Result<()> {
+    forks::record(connection, sessions.forks(owner)).await?;
+    let mut unplaced = forks::infer(connection, &sessions.ids()).await?;
+    unplaced.extend(sessions.unplaced());
+    let settled = lineage::settle(connection, &unplaced).await?;
+    sessions.added_places |= settled.added_places;
+    let followed = settled.moved.into_iter().filter(|&(id, place)| sessions.note_move(id, place));
+    let followed: Vec<i64> = followed.map(|(id, _)| id).collect();
+    lineage::log_move(connection, &followed, changes).await
 }

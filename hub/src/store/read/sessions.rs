@@ -96,7 +96,7 @@ impl SessionHandle {
     }
 }
 
-/// Gives only keys, and checks no access: a subagent may have run in another project.
+/// Gives only keys, and checks no access: a subagent may be more closed than its parent.
 pub async fn with_subagents(executor: impl PgExecutor<'_>, sessions: &[i64]) -> sqlx::Result<Vec<i64>> {
     sqlx::query_scalar(
         "WITH RECURSIVE family (id) AS (

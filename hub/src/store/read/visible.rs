@@ -28,11 +28,7 @@ pub struct Visible {
 
 /// How much of `place` is open to `viewer`. Being an admin makes no difference.
 fn level(viewer: Option<i32>, place: &Place) -> Sharing {
-    match (viewer == Some(place.user_id), place.withheld || place.personal) {
-        (true, _) => Sharing::Team,
-        (false, true) => Sharing::Private,
-        (false, false) => place.sharing,
-    }
+    if viewer == Some(place.user_id) { Sharing::Team } else { place.level() }
 }
 
 impl Visible {

@@ -1,0 +1,148 @@
+//! Works out where a session belongs, and what bounds its sharing, from its ancestors.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use relic_proto::names::is_within;
+use relic_proto::sharing::ProjectKey;
+use sqlx::postgres::PgRow;
+use sqlx::{PgConnection, Row};
+
+use crate::store::database::Columns;
+
+/// Pushed data can make a loop of parents.
+const MOST_PARENTS: usize = 64;
+
+#[derive(sqlx::FromRow)]
+pub struct Member {
+    pub id: i64,
+    pub place_id: i32,
+    own_place: i32,
+    parent_id: Option<i64>,
+    has_transcript: bool,
+    closed: bool,
+    stood_alone: bool,
+    originals: Vec<i64>,
+    /// Those of the originals that were forgotten.
+    last_places: Vec<i32>,
+}
+
+/// The columns of `bounded_places`.
+#[derive(Default, PartialEq, Eq, Hash)]
+pub struct Placement {
+    pub home: i32,
+    pub bounds: BTreeSet<i32>,
+    pub subfolders: BTreeSet<i32>,
+    pub closed: bool,
+}
+
+impl Placement {
+    /// Whether `home` itself will do.
+    pub fn is_plain(&self) -> bool {
+        !self.closed && self.bounds.is_empty() && self.subfolders.is_empty()
+    }
+}
+
+struct Folder {
+    machine_id: i32,
+    path: String,
+    is_checkout: bool,
+    project: ProjectKey,
+}
+
+impl Folder {
+    fn from_row(row: &PgRow) -> sqlx::Result<(i32, Self)> {
+        let (machine_id, path): (i32, String) = (row.try_get("machine_id")?, row.try_get("folder")?);
+        let project = ProjectKey::new(row.try_get("project")?, row.named("basis")?, &machine_id.to_string(), &path);
+        Ok((row.try_get("id")?, Self { machine_id, path, is_checkout: row.try_get("is_checkout")?, project }))
+    }
+
+    fn is_subfolder_of(&self, other: &Self) -> bool {
+        let is_plain = !self.is_checkout && self.project.folder.is_some();
+        is_plain && self.machine_id == other.machine_id && is_within(&self.path, &other.path)
+    }
+}
+
+/// Some sessions, their descendants, and every stored ancestor of those.
+pub struct Family {
+    members: BTreeMap<i64, Member>,
+    /// Only those where a subagent and its parent started apart.
+    folders: HashMap<i32, Folder>,
+}
+
+impl Family {
+    pub async fn around(connection: &mut PgConnection, sessions: &[i64]) -> sqlx::Result<Self> {
+        let members: Vec<Member> = sqlx::query_as(
+            "WITH RECURSIVE below (id) AS (
+                 SELECT unnest($1::bigint[]) UNION SELECT kin.id FROM below, LATERAL (
+                     SELECT id FROM sessions WHERE parent_id = below.id
+                     UNION ALL SELECT session_id FROM forks WHERE original_id = below.id OFFSET 0) kin
+             ), above (id) AS (
+                 SELECT id FROM below UNION SELECT kin.id FROM above, LATERAL (
+                     SELECT parent_id AS id FROM sessions WHERE id = above.id AND parent_id IS NOT NULL
+                     UNION ALL SELECT original_id FROM forks WHERE session_id = above.id OFFSET 0) kin)
+             SELECT id, place_id, coalesce(own_place, place_id) AS own_place, parent_id, has_transcript, closed,
+                    stood_alone,
+                    ARRAY(SELECT original_id FROM forks WHERE session_id = s.id AND last_place IS NULL) AS originals,
+                    ARRAY(SELECT last_place FROM forks WHERE session_id = s.id AND last_place IS NOT NULL) AS last_places
+             FROM sessions s WHERE id = ANY (ARRAY(SELECT id FROM above))",
+        )
+        .bind(sessions)
+        .fetch_all(&mut *connection)
+        .await?;
+        let mut family = Self { members: members.into_iter().map(|it| (it.id, it)).collect(), folders: HashMap::new() };
+        let pairs = family.members().map(|member| [member.own_place, family.main_session(member).own_place]);
+        let apart: Vec<i32> = pairs.filter(|[own, main]| own != main).flatten().collect();
+        if !apart.is_empty() {
+            let places = sqlx::query("SELECT * FROM places WHERE id = ANY ($1)").bind(apart).fetch_all(connection);
+            family.folders = places.await?.iter().map(Folder::from_row).collect::<sqlx::Result<_>>()?;
+        }
+        Ok(family)
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = &Member> {
+        self.members.values()
+    }
+
+    /// An ancestor that is not stored may be off, so it closes the session.
+    pub fn placement(&self, member: &Member) -> Placement {
+        let mut placement = Placement { home: self.home(member), ..Placement::default() };
+        let (mut seen, mut waiting) = (HashSet::from([member.id]), vec![member.id]);
+        while let Some(id) = waiting.pop() {
+            let Some(ancestor) = self.members.get(&id) else {
+                placement.closed = true;
+                continue;
+            };
+            placement.closed |= ancestor.closed;
+            let is_below = self.own_and_main(ancestor).is_some_and(|(own, main)| own.is_subfolder_of(main));
+            let places =
+                if is_below && !ancestor.stood_alone { &mut placement.subfolders } else { &mut placement.bounds };
+            places.insert(ancestor.own_place);
+            placement.bounds.extend(&ancestor.last_places);
+            waiting.extend(ancestor.parent_id.iter().chain(&ancestor.originals).filter(|&&id| seen.insert(id)));
+        }
+        placement.bounds.remove(&placement.home);
+        placement.subfolders.remove(&placement.home);
+        placement
+    }
+
+    /// A subagent is listed with its main session. In another checkout of the same project it keeps its own folder,
+    /// which its paths start from.
+    fn home(&self, member: &Member) -> i32 {
+        match self.own_and_main(member) {
+            Some((own, main)) if own.project != main.project => self.main_session(member).own_place,
+            _ => member.own_place,
+        }
+    }
+
+    /// The folders that a subagent and its main session started in, if they differ.
+    fn own_and_main(&self, member: &Member) -> Option<(&Folder, &Folder)> {
+        let main = Some(self.main_session(member).own_place).filter(|&main| main != member.own_place)?;
+        self.folders.get(&member.own_place).zip(self.folders.get(&main))
+    }
+
+    /// History prompts that were typed in another folder have a parent, but stay where they were typed.
+    fn main_session<'a>(&'a self, member: &'a Member) -> &'a Member {
+        let parent = |child: &&'a Member| self.members.get(&child.parent_id.filter(|_| child.has_transcript)?);
+        std::iter::successors(Some(member), parent).take(MOST_PARENTS).last().unwrap_or(member)
+    }
+}
