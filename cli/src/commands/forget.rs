@@ -2,7 +2,7 @@
 
 use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
-use relic_proto::api::{ForgetAnswer, ForgetRequest, forgotten_amount};
+use relic_proto::api::{ForgetAnswer, ForgetRequest, ForgottenRow, forgotten_amount};
 
 use crate::api;
 use crate::consent::Consent;
@@ -19,6 +19,9 @@ pub struct Args {
     /// With --project: every project that the name fits
     #[arg(long)]
     all: bool,
+    /// Also the rows that may quote it, such as a summary
+    #[arg(long)]
+    quotes: bool,
     #[command(flatten)]
     consent: Consent,
 }
@@ -26,10 +29,10 @@ pub struct Args {
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 struct Target {
-    /// One row, by the id that a search shows
+    /// One row with its copies, by the id that a search shows
     #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     row: Option<String>,
-    /// A session, with its subagents and history prompts
+    /// A session, with its subagents, history prompts and the copies in its forks
     #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     session: Option<String>,
     /// All your sessions and memory files in a project
@@ -46,7 +49,7 @@ struct Target {
     before: Option<Timestamp>,
 }
 
-pub async fn run(Args { target, all, consent }: Args, settings: &Settings) -> anyhow::Result<()> {
+pub async fn run(Args { target, all, quotes, consent }: Args, settings: &Settings) -> anyhow::Result<()> {
     let Target { row, session, project, machine, memory, before } = target;
     let mut request = ForgetRequest {
         row,
@@ -56,6 +59,7 @@ pub async fn run(Args { target, all, consent }: Args, settings: &Settings) -> an
         machine,
         memory,
         before: before.map(|time| time.to_string()),
+        quotes,
         confirm: None,
     };
     let client = settings.client()?;
@@ -115,16 +119,44 @@ fn describe(preview: &ForgetAnswer, before: Option<Timestamp>) -> Text {
             text.push(FAINT, format!("and {}", counted(unlisted, "more memory file"))).end_line();
         }
     }
-    for row in &preview.single_rows {
+    if preview.sessions > 0 && !preview.single_rows.is_empty() {
+        text.end_line().push(STRONG, "Other sessions lose their copies:").end_line();
+    }
+    list_rows(&mut text, &preview.single_rows, preview.single_row_count);
+    describe_what_stays(&mut text, preview);
+    text
+}
+
+fn list_rows(text: &mut Text, rows: &[ForgottenRow], count: u64) {
+    for row in rows {
         text.push(ID, row.id.short()).push(FAINT, format!("  {}  ", output::short_session(&row.session)));
         text.push(PLAIN, &row.excerpt).end_line();
     }
+    let unlisted = count.saturating_sub(rows.len() as u64);
+    if unlisted > 0 && !rows.is_empty() {
+        text.push(FAINT, format!("and {}", counted(unlisted, "more row"))).end_line();
+    }
+}
+
+fn describe_what_stays(text: &mut Text, preview: &ForgetAnswer) {
     if !preview.forks.is_empty() {
-        text.end_line().push(STRONG, "These forks hold copies, which stay until you forget them too:").end_line();
+        text.end_line().push(STRONG, ForgetAnswer::KEEPERS).end_line();
     }
     for fork in &preview.forks {
         let copies = format!("  {}, such as {}", counted(fork.copies, "row"), fork.row.short());
         text.push(ID, &fork.session).push(PLAIN, copies).end_line();
     }
-    text
+    if preview.quote_count > 0 {
+        text.end_line().push(STRONG, ForgetAnswer::QUOTES).end_line();
+        list_rows(text, &preview.quotes, preview.quote_count);
+        let remedy =
+            format!("Add --quotes to forget {} more, or name one with --row.", counted(preview.quote_count, "row"));
+        text.push(FAINT, remedy).end_line();
+    }
+    if !preview.rules.is_empty() {
+        text.end_line().push(STRONG, ForgetAnswer::RULES).end_line();
+    }
+    for kept in &preview.rules {
+        text.push(PLAIN, format!("{}  {}", kept.rule, kept.sharing)).end_line();
+    }
 }

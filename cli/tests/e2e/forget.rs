@@ -116,13 +116,10 @@ fn rows_forks_projects_and_machines() {
     let session = |number| hub.get(&format!("/sessions/{}", uuid(number)));
     let row = |number| session(number)["rows"][0]["id"].as_str().unwrap().to_owned();
 
-    // A row takes its title and its twin in the history with it, and leaves a fork's copy.
+    // A row takes its title and its twin in the history with it, and a fork's copy.
     let done = laptop.json(&["forget", "--row", &row(1)[..12], "--yes"]);
-    assert_eq!(done["rows"], 2);
-    assert_eq!(done["forks"], json!([{"session": uuid(2), "copies": 1, "row": row(2)}]));
+    assert_eq!((&done["rows"], &done["forks"]), (&json!(3), &json!([])));
     assert_eq!(session(1)["session"]["title"], "second prompt");
-    assert_eq!(column(&hub.hits("zebra"), "session"), [uuid(2)]);
-    laptop.ok(&["forget", "--row", &row(2), "--yes"]);
     assert_eq!(hub.holds("zebra"), NOWHERE);
     // An older, shorter copy of the file is still known as one.
     let mut shorter = first.clone();

@@ -33,6 +33,7 @@ pub async fn projects(queries: &Queries, access: &Access, params: &Params) -> Re
         own.retain(|it| {
             it.places.is_empty() || !it.places.iter().all(is_part) || policy.chosen_level(&it.site).is_some()
         });
+        own.retain(|it| !(it.places.is_empty() && access.viewer_forgot(&it.site)));
         projects = activity.entries(viewer, own, &choices);
     }
     let unknown = Choices::default();

@@ -1,9 +1,10 @@
 //! Every place with its sharing, held in memory. A request brings the database's catalog version, so the copy is
 //! never stale.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use relic_proto::ids::Key;
 use relic_proto::sharing::{Choices, Policy, ProjectKey, Sharing};
 use sqlx::postgres::PgRow;
 use sqlx::types::Json;
@@ -54,9 +55,9 @@ impl Bounded {
         let Some(home) = places.get(&self.home) else { return };
         let of_subfolder = |place: &Place| {
             let is_ruled = policies.get(&place.user_id).is_none_or(|policy| policy.chosen_level(&place.site).is_some());
-            if is_ruled || place.withheld { place.level() } else { Sharing::Team }
+            if is_ruled || place.withheld { place.for_teammates() } else { Sharing::Team }
         };
-        let bounds = self.bounds.iter().map(|id| places.get(id).map_or(Sharing::Private, Place::level));
+        let bounds = self.bounds.iter().map(|id| places.get(id).map_or(Sharing::Private, Place::for_teammates));
         let subfolders = self.subfolders.iter().map(|id| places.get(id).map_or(Sharing::Private, of_subfolder));
         let own = if self.closed { Sharing::Private } else { Sharing::Team };
         let ceiling = Some(bounds.chain(subfolders).fold(own, Sharing::min));
@@ -70,8 +71,8 @@ impl Bounded {
 
 impl Place {
     /// How much of it teammates may see.
-    pub fn level(&self) -> Sharing {
-        let own = if self.withheld || self.personal { Sharing::Private } else { self.sharing };
+    pub fn for_teammates(&self) -> Sharing {
+        let own = if self.withheld || self.personal { self.sharing.min(Sharing::Private) } else { self.sharing };
         self.ceiling.map_or(own, |ceiling| own.min(ceiling))
     }
 
@@ -111,6 +112,7 @@ pub struct Catalog {
     version: Option<i64>,
     pub places: BTreeMap<i32, Place>,
     choices: HashMap<i32, Choices>,
+    forgotten_projects: HashSet<i64>,
 }
 
 impl Catalog {
@@ -129,6 +131,7 @@ impl Catalog {
             .bind(homes)
             .fetch_all(&mut *connection)
             .await?;
+        let forgotten = sqlx::query_scalar("SELECT id FROM forgotten_projects").fetch_all(&mut *connection).await?;
         let choices: Vec<(i32, Json<Choices>)> =
             sqlx::query_as("SELECT id, sharing FROM users WHERE id = coalesce($1, id)")
                 .bind(user_id)
@@ -137,12 +140,18 @@ impl Catalog {
         let policies = choices.iter().map(|(user_id, choices)| (*user_id, choices.policy())).collect();
         let places = rows.iter().map(|row| Place::from_row(row, &policies).map(|place| (place.id, place)));
         let mut places = places.collect::<sqlx::Result<_>>()?;
+        // Last, since they take their levels from the other places as those finally stand.
         bounded.into_iter().for_each(|place| place.add_to(&mut places, &policies));
         Ok(Self {
             version: None,
             places,
+            forgotten_projects: forgotten.into_iter().collect(),
             choices: choices.into_iter().map(|(user_id, Json(choices))| (user_id, choices)).collect(),
         })
+    }
+
+    pub fn was_forgotten(&self, user_id: i32, project: &ProjectKey) -> bool {
+        self.forgotten_projects.contains(&project_tombstone(user_id, project))
     }
 
     pub fn choices_of(&self, user_id: Option<i32>) -> Choices {
@@ -163,6 +172,22 @@ impl CatalogCache {
         }
         Ok(cached.clone())
     }
+}
+
+fn project_tombstone(user_id: i32, project: &ProjectKey) -> i64 {
+    let (machine, path) = project.folder.as_ref().map_or(("", ""), |folder| (&folder.machine_id, &folder.path));
+    Key::of(&[&user_id.to_be_bytes(), project.project.as_bytes(), machine.as_bytes(), path.as_bytes()]).signed()
+}
+
+/// The rules for these projects stay, but no longer put them in the list.
+pub async fn forget_projects(
+    connection: &mut PgConnection,
+    user_id: i32,
+    projects: &BTreeSet<ProjectKey>,
+) -> sqlx::Result<()> {
+    let ids: Vec<i64> = projects.iter().map(|project| project_tombstone(user_id, project)).collect();
+    let insert = sqlx::query("INSERT INTO forgotten_projects SELECT unnest($1::bigint[]) ON CONFLICT DO NOTHING");
+    insert.bind(ids).execute(connection).await.map(drop)
 }
 
 /// Tells every hub that users, machines, places or sharing changed. It locks until the commit, so call it late.

@@ -13,6 +13,15 @@ use sqlx::postgres::PgRow;
 
 use super::database::Columns;
 
+/// Starts the name of a session that stands for a day's prompts, from a history that names no sessions.
+pub const DAY_OF_PROMPTS: &str = "history-";
+/// Follows a session's name in that of a transcript that Claude Code set aside, which 0.1 takes for a session of its own.
+pub const SET_ASIDE: &str = ".orphaned-";
+
+pub fn set_aside_from(session: &str) -> Option<&str> {
+    session.split_once(SET_ASIDE).map(|(original, _)| original)
+}
+
 /// Also gives a call the label that its action implies.
 pub fn pushed(row: &mut NewRow) {
     classify::complete(row);

@@ -9,6 +9,8 @@ use utoipa::ToSchema;
 use crate::ids::RowId;
 use crate::memory::MemoryScope;
 use crate::numbers::counted;
+use crate::sharing::Sharing;
+use crate::sync::is_false;
 
 /// Names what to forget, in exactly one way. Without `confirm` it is a preview.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -24,6 +26,9 @@ pub struct ForgetRequest {
     pub memory: Option<String>,
     /// A date (UTC), a time or an age: the sessions that ended before it.
     pub before: Option<String>,
+    /// Also the rows that the preview lists as `quotes`.
+    #[serde(skip_serializing_if = "is_false")]
+    pub quotes: bool,
     /// The `plan` of a preview. If the request now names anything else, the answer is a 409.
     pub confirm: Option<String>,
 }
@@ -42,15 +47,33 @@ pub struct ForgetAnswer {
     pub memory_files: u64,
     /// The latest of the sessions. This and the other lists are empty for a token without the `read` scope.
     pub latest_sessions: Vec<ForgottenSession>,
-    /// The first of the rows that go from sessions that stay.
+    /// The first of the rows that go from sessions that stay, such as the copies in forks.
     pub single_rows: Vec<ForgottenRow>,
+    #[serde(default)]
+    pub single_row_count: u64,
     /// The first of the memory files.
     #[serde(default)]
     pub memory: Vec<ForgottenMemory>,
-    /// The caller's other sessions that hold copies of the rows, and keep them.
+    /// The caller's other sessions that keep some of the rows: a fork's original, or any fork when sessions go for
+    /// their age.
     pub forks: Vec<Fork>,
+    /// The first of the rows that may quote what goes, and stay unless the request has `quotes`.
+    #[serde(default)]
+    pub quotes: Vec<ForgottenRow>,
+    #[serde(default)]
+    pub quote_count: u64,
+    /// The sharing rules that fit the projects that go. They stay in force.
+    #[serde(default)]
+    pub rules: Vec<KeptRule>,
     /// Whether every running hub's index files were already rid of the rows when it answered.
     pub purged: bool,
+}
+
+/// The headings of a preview's lists, in the CLI and the dashboard.
+impl ForgetAnswer {
+    pub const KEEPERS: &str = "These sessions keep some of the same rows until you forget them too:";
+    pub const QUOTES: &str = "These rows may quote it, and stay unless you forget them too:";
+    pub const RULES: &str = "These sharing rules stay in force:";
 }
 
 /// What a `forget` covers, in words: `2 sessions and 40 rows`.
@@ -92,6 +115,13 @@ pub struct ForgottenMemory {
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct KeptRule {
+    /// A project's name or folder, or a pattern.
+    pub rule: String,
+    pub sharing: Sharing,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Fork {
     pub session: String,
     pub copies: u64,

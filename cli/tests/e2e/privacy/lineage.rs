@@ -185,7 +185,7 @@ fn no_read_path_shows_a_subagent_of_a_private_session() {
     child.cwd(SHOP).user("the zebra brief is about a car").shell("make", "error: heron zebra", 1);
     child.tool("Edit", edit, "done", false).shell("make", "built", 0).tool("zebratool", json!({}), "fine", false);
     let wait = || {
-        eventually("the vectors", || (team.hub.wait_for_meaning("ready")["embed_lag"] == 0).then_some(()));
+        eventually("the vectors", || (team.hub.wait_for_embedding("ready")["embed_lag"] == 0).then_some(()));
     };
     // The child comes first, so that both indexes must take up its move.
     team.push(&[child.reply("zebra answer", [700, 0, 0])]);

@@ -6,7 +6,9 @@ use relic_proto::ids::{Key, RowId};
 use sqlx::{PgConnection, PgPool, Row};
 
 use super::plan::{self, Plan};
-use super::{memory, tombstones};
+use super::records::{self, Going};
+use super::tombstones::{self, ForgottenRow};
+use super::{memory, quotes};
 use crate::error::Result;
 use crate::store::changes::Changes;
 use crate::store::database::{Columns, halves};
@@ -17,7 +19,7 @@ use crate::store::{catalog, tally};
 
 const SESSIONS_A_TRANSACTION: usize = 200;
 const ROWS_A_TRANSACTION: u64 = 5000;
-const SINGLE_ROWS_A_TRANSACTION: usize = 20;
+const SINGLE_ROWS_A_TRANSACTION: usize = 500;
 const MEMORY_COPIES_A_TRANSACTION: usize = 20;
 
 /// The work of one transaction.
@@ -29,7 +31,8 @@ pub enum Step<'a> {
 }
 
 pub async fn steps<'a>(pool: &PgPool, plan: &'a Plan) -> sqlx::Result<Vec<Step<'a>>> {
-    let mut steps: Vec<Step> = plan.rows.chunks(SINGLE_ROWS_A_TRANSACTION).map(Step::Rows).collect();
+    // A row that was named goes last, so that after a crash it still finds its copies.
+    let mut steps: Vec<Step> = plan.rows.chunks(SINGLE_ROWS_A_TRANSACTION).rev().map(Step::Rows).collect();
     steps.extend(slices(pool, &plan.sessions).await?.into_iter().map(Step::Sessions));
     steps.extend(plan.memory.chunks(MEMORY_COPIES_A_TRANSACTION).map(Step::Memory));
     steps.extend((!plan.places.is_empty()).then_some(Step::Places));
@@ -47,6 +50,7 @@ pub async fn take(step: Step<'_>, connection: &mut PgConnection, plan: &Plan, ch
         }
         Step::Places => {
             drop_state_of_rowless_sources(connection, &plan.places).await?;
+            catalog::forget_projects(connection, plan.user_id, &plan.projects).await?;
             erase_empty_places(connection, &plan.places).await
         }
     }
@@ -76,20 +80,33 @@ async fn slices<'a>(pool: &PgPool, sessions: &'a [i64]) -> sqlx::Result<Vec<&'a 
 }
 
 async fn erase_rows(connection: &mut PgConnection, plan: &Plan, rows: &[RowId], changes: &mut Changes) -> Result<()> {
+    if plan.before.is_none() {
+        records::add(connection, plan.user_id, Going::Rows(rows)).await?;
+    }
     let (session_ids, keys) = halves(rows);
     let deleted = sqlx::query(
-        "DELETE FROM rows r USING unnest($1::bigint[], $2::bigint[]) named (session_id, key)
-         WHERE r.session_id = named.session_id AND r.key = named.key
-         RETURNING r.session_id, r.key, CASE WHEN r.kind = 'text' AND r.role = 'user' THEN r.text END AS prompt",
+        "DELETE FROM rows r USING unnest($1::bigint[], $2::bigint[]) named (session_id, key), sessions s
+         WHERE r.session_id = named.session_id AND r.key = named.key AND s.id = r.session_id
+         RETURNING r.*, s.parent_id, s.given_title",
     )
     .bind(&session_ids)
     .bind(keys)
     .fetch_all(&mut *connection)
     .await?;
+    let mut forgotten = Vec::new();
     for row in &deleted {
-        tombstones::add_for_row(connection, row.row_id()?, row.try_get("prompt")?).await?;
-        changes.erase(row.row_id()?);
+        let id = row.row_id()?;
+        forgotten.push(ForgottenRow::stored(row)?);
+        changes.erase(id);
+        if let Some(title) = row.try_get("given_title")?
+            && quotes::is_title_of(title, row.try_get("text")?)
+        {
+            forgotten.push(ForgottenRow::title(id.session, title));
+            let untitle = sqlx::query("UPDATE sessions SET given_title = NULL WHERE id = $1");
+            untitle.bind(id.session.signed()).execute(&mut *connection).await?;
+        }
     }
+    tombstones::add_for_rows(connection, forgotten).await?;
     holdings::release(connection, rows).await?;
     for session in rows.iter().map(|row| row.session).collect::<BTreeSet<_>>() {
         tally::recount(connection, session).await?;
@@ -122,6 +139,10 @@ async fn erase_sessions(
     let sessions: Vec<i64> = deleted.iter().map(|&(id, ..)| id).collect();
     let places = deleted.into_iter().flat_map(|(_, place, own)| own.into_iter().chain([place])).collect();
     tombstones::add_for_sessions(connection, &sessions, plan.before).await?;
+    if plan.before.is_none() {
+        records::add(connection, plan.user_id, Going::Sessions { sessions: &sessions, inherited: &plan.inherited })
+            .await?;
+    }
     sqlx::query("DELETE FROM rows WHERE session_id = ANY ($1)").bind(&sessions).execute(&mut *connection).await?;
     // A cursor stays, so that the file is not sent again. Its carried state names the folder and branch.
     sqlx::query(

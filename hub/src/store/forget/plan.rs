@@ -1,15 +1,18 @@
 //! What a request to forget will delete, and the look-ups that find it among the owner's sessions and rows.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
+use relic_proto::api::Fork;
 use relic_proto::ids::{Key, RowId};
+use relic_proto::sharing::ProjectKey;
 use sqlx::{PgExecutor, PgPool};
 
-use super::memory;
+use super::{copies, memory, quotes};
 use crate::error::{Error, Result};
 use crate::store::database::row_id;
 use crate::store::read::with_subagents;
+use crate::store::upgrade;
 
 /// Everything that will go. A new kind of stored data joins here, and in `erase::Step`.
 #[derive(Default)]
@@ -23,22 +26,66 @@ pub struct Plan {
     pub rows: Vec<RowId>,
     /// The places of a project or machine that goes as a whole.
     pub places: Vec<i32>,
+    /// The projects of `places`.
+    pub projects: BTreeSet<ProjectKey>,
     /// Copies of memory files.
     pub memory: Vec<i64>,
     /// Then what it held may still come from other machines.
     pub is_of_a_machine: bool,
     /// Set when the sessions go for their age.
     pub before: Option<Timestamp>,
+    /// The origins of the rows that `sessions` have from originals that stay.
+    pub inherited: Vec<i64>,
+    /// The sessions that stay and keep some of the rows.
+    pub keepers: Vec<Fork>,
+    /// The rows that stay and may quote what goes.
+    pub quotes: Vec<RowId>,
 }
 
 impl Plan {
-    /// Adds the sessions and memory copies in `named`, with their subagents and the titles that others hold for them.
+    /// Adds the sessions and memory copies in `named`, with their subagents and what other sessions hold of them.
     pub async fn with(mut self, pool: &PgPool, mut named: Vec<i64>) -> Result<Self> {
         self.memory = memory::copies_among(pool, &named).await?;
         named.retain(|id| self.memory.binary_search(id).is_err());
+        let is_for_age = self.before.is_some();
+        if !is_for_age {
+            named = with_set_aside(pool, named).await?;
+        }
         self.sessions = children_first(pool, &with_subagents(pool, &named).await?).await?;
+        if self.sessions.is_empty() {
+            return Ok(self);
+        }
         self.rows = titles_kept_elsewhere(pool, &self.sessions).await?;
+        let shared = copies::of_sessions(pool, &self.sessions, is_for_age).await?;
+        (self.inherited, self.keepers) = (shared.inherited, shared.keepers);
+        if !is_for_age {
+            let twins = copies::history_twins(pool, self.user_id, &self.sessions, &shared.copies).await?;
+            self.quotes = quotes::of_sessions(pool, &self.sessions, &shared.copies).await?;
+            self.add_rows([shared.copies, twins].concat());
+        }
         Ok(self)
+    }
+
+    /// Adds `row` with its copies.
+    pub async fn with_row(mut self, pool: &PgPool, row: RowId) -> Result<Self> {
+        self.quotes = quotes::of_row(pool, row).await?;
+        self.add_rows(copies::of_rows(pool, self.user_id, vec![row]).await?);
+        Ok(self)
+    }
+
+    /// Has the rows that quote it go too.
+    pub async fn with_quotes(mut self, pool: &PgPool) -> Result<Self> {
+        let quotes = std::mem::take(&mut self.quotes);
+        self.add_rows(copies::of_rows(pool, self.user_id, quotes).await?);
+        Ok(self)
+    }
+
+    fn add_rows(&mut self, rows: Vec<RowId>) {
+        let sessions: HashSet<i64> = self.sessions.iter().copied().collect();
+        let mut going: HashSet<RowId> = self.rows.iter().copied().collect();
+        self.rows
+            .extend(rows.into_iter().filter(|&row| !sessions.contains(&row.session.signed()) && going.insert(row)));
+        self.quotes.retain(|quote| !going.contains(quote));
     }
 
     /// Equal for two plans that name the same sessions and rows.
@@ -152,22 +199,19 @@ async fn children_first(pool: &PgPool, sessions: &[i64]) -> sqlx::Result<Vec<i64
     Ok(ordered)
 }
 
-/// A prompt is stored once more for each prompt history that has it, in its session or a `.history-` child.
-pub async fn with_history_twins(pool: &PgPool, row: RowId) -> sqlx::Result<Vec<RowId>> {
-    let twins: Vec<(i64, i64)> = sqlx::query_as(
-        "SELECT twin.session_id, twin.key FROM rows r JOIN sessions s ON s.id = r.session_id,
-             LATERAL (SELECT CASE WHEN s.has_transcript THEN s.id ELSE coalesce(s.parent_id, s.id) END AS id) main,
-             LATERAL (SELECT main.id UNION SELECT id FROM sessions WHERE parent_id = main.id AND NOT has_transcript) kin
-             JOIN rows twin ON twin.session_id = kin.id
-         WHERE r.session_id = $1 AND r.key = $2 AND r.kind = 'text' AND r.role = 'user'
-           AND twin.label = 'history' AND twin.text = r.text AND (twin.session_id, twin.key) <> ($1, $2)
-         ORDER BY 1, 2",
+/// `sessions`, and the transcripts that were set aside from them.
+async fn with_set_aside(pool: &PgPool, mut sessions: Vec<i64>) -> sqlx::Result<Vec<i64>> {
+    let set_aside: Vec<i64> = sqlx::query_scalar(
+        "SELECT aside.id FROM sessions aside JOIN sessions s ON s.name = split_part(aside.name, $2, 1)
+           AND (s.user_id, s.harness) = (aside.user_id, aside.harness)
+         WHERE strpos(aside.name, $2) > 0 AND s.id = ANY ($1)",
     )
-    .bind(row.session.signed())
-    .bind(row.record.signed())
+    .bind(&sessions)
+    .bind(upgrade::SET_ASIDE)
     .fetch_all(pool)
     .await?;
-    Ok([row].into_iter().chain(twins.into_iter().map(row_id)).collect())
+    sessions.extend(set_aside);
+    Ok(sessions)
 }
 
 /// An old-style title lies in a later transcript. It stays where it is also that transcript's own.

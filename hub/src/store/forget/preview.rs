@@ -1,8 +1,9 @@
-//! What a plan would remove, and what it would leave in forks.
+//! What a plan would remove, and what it would leave.
 
-use std::collections::{BTreeSet, HashSet};
-
-use relic_proto::api::{ForgetAnswer, ForgottenRow, ForgottenSession, Fork};
+use relic_proto::api::{ForgetAnswer, ForgottenRow, ForgottenSession, KeptRule};
+use relic_proto::ids::RowId;
+use relic_proto::names::NamePattern;
+use relic_proto::sharing::{Rule, Target};
 use sqlx::{AssertSqlSafe, PgPool, Row};
 
 use super::memory;
@@ -30,16 +31,21 @@ pub async fn counts(pool: &PgPool, plan: &Plan) -> sqlx::Result<ForgetAnswer> {
         latest_sessions: Vec::new(),
         memory: Vec::new(),
         single_rows: Vec::new(),
+        single_row_count: plan.rows.len() as u64,
         forks: Vec::new(),
+        quotes: Vec::new(),
+        quote_count: plan.quotes.len() as u64,
+        rules: Vec::new(),
         purged: false,
     })
 }
 
 pub async fn add_lists(pool: &PgPool, catalog: &Catalog, plan: &Plan, answer: &mut ForgetAnswer) -> sqlx::Result<()> {
     answer.latest_sessions = latest_sessions(pool, catalog, plan).await?;
-    answer.single_rows = single_rows(pool, plan).await?;
+    answer.single_rows = first_rows(pool, &plan.rows).await?;
+    answer.quotes = first_rows(pool, &plan.quotes).await?;
     answer.memory = memory::list(pool, catalog, plan, LISTED).await?;
-    answer.forks = forks(pool, plan).await?;
+    (answer.forks, answer.rules) = (plan.keepers.clone(), rules(catalog, plan));
     Ok(())
 }
 
@@ -62,8 +68,8 @@ async fn latest_sessions(pool: &PgPool, catalog: &Catalog, plan: &Plan) -> sqlx:
     found.iter().map(decode).collect()
 }
 
-async fn single_rows(pool: &PgPool, plan: &Plan) -> sqlx::Result<Vec<ForgottenRow>> {
-    let (session_ids, keys) = halves(&plan.rows[..plan.rows.len().min(LISTED)]);
+async fn first_rows(pool: &PgPool, rows: &[RowId]) -> sqlx::Result<Vec<ForgottenRow>> {
+    let (session_ids, keys) = halves(&rows[..rows.len().min(LISTED)]);
     let found = sqlx::query(
         "SELECT session_id, key, s.name, left(r.text, 1000) AS text
          FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY named (session_id, key, position)
@@ -80,50 +86,20 @@ async fn single_rows(pool: &PgPool, plan: &Plan) -> sqlx::Result<Vec<ForgottenRo
     found.iter().map(decode).collect()
 }
 
-/// Rows have no index by origin, so only related sessions are compared: those that share a reply, a first moment or
-/// the session that they were forked from.
-async fn forks(pool: &PgPool, plan: &Plan) -> sqlx::Result<Vec<Fork>> {
-    let (row_sessions, keys) = halves(&plan.rows);
-    let pairs: Vec<(i64, i64)> = sqlx::query_as(
-        "WITH a AS (SELECT id, name, forked_from, started FROM sessions WHERE id = ANY ($1)),
-              b AS (SELECT id, name, forked_from, started FROM sessions WHERE user_id = $2)
-         SELECT a.id, b.id FROM a JOIN b ON coalesce(a.forked_from, a.name) = coalesce(b.forked_from, b.name)
-         UNION SELECT a.id, b.id FROM a JOIN b ON a.name = b.forked_from
-         UNION SELECT a.id, b.id FROM a JOIN b ON a.forked_from = b.name
-         UNION SELECT a.id, b.id FROM a JOIN b ON a.started = b.started
-         UNION SELECT mine.session_id, other.session_id FROM replies mine JOIN replies other USING (reply)
-               WHERE mine.session_id = ANY ($1) AND mine.contested",
-    )
-    .bind([plan.sessions.as_slice(), &row_sessions].concat())
-    .bind(plan.user_id)
-    .fetch_all(pool)
-    .await?;
-    let going: HashSet<i64> = plan.sessions.iter().copied().collect();
-    let pairs: Vec<_> = pairs.into_iter().filter(|(ours, other)| ours != other && !going.contains(other)).collect();
-    let relatives: BTreeSet<i64> = pairs.iter().map(|(_, other)| *other).collect();
-
-    let mut forks = Vec::new();
-    for relatives in Vec::from_iter(relatives).chunks(SESSIONS_A_QUERY) {
-        let related = pairs.iter().filter(|(ours, other)| going.contains(ours) && relatives.contains(other));
-        let found = sqlx::query(
-            "SELECT s.name, r.session_id, min(r.key) AS key, count(*)
-             FROM rows r JOIN sessions s ON s.id = r.session_id
-             WHERE r.session_id = ANY ($1) AND s.user_id = $5 AND r.origin IN (
-                 SELECT origin FROM rows WHERE session_id = ANY ($2) UNION ALL
-                 SELECT origin FROM unnest($3::bigint[], $4::bigint[]) named (session_id, key)
-                 JOIN rows USING (session_id, key))
-             GROUP BY s.name, r.session_id ORDER BY s.name",
-        )
-        .bind(relatives)
-        .bind(related.map(|(ours, _)| *ours).collect::<Vec<_>>())
-        .bind(&row_sessions)
-        .bind(&keys)
-        .bind(plan.user_id)
-        .fetch_all(pool)
-        .await?;
-        for row in found {
-            forks.push(Fork { session: row.try_get("name")?, copies: row.count("count")?, row: row.row_id()? });
-        }
-    }
-    Ok(forks)
+/// The rules that fit the projects that go.
+fn rules(catalog: &Catalog, plan: &Plan) -> Vec<KeptRule> {
+    let kept = |Rule { target, level, .. }| {
+        let (rule, fits) = match target {
+            Target::Site(site) => {
+                let fits = plan.projects.contains(&site);
+                (site.folder.map_or(site.project, |folder| folder.path), fits)
+            }
+            Target::Pattern(text) => {
+                let pattern = NamePattern::new(&text);
+                (text, plan.projects.iter().any(|site| pattern.matches(&site.project)))
+            }
+        };
+        fits.then_some(KeptRule { rule, sharing: level })
+    };
+    catalog.choices_of(Some(plan.user_id)).rules.into_iter().filter_map(kept).collect()
 }

@@ -2,15 +2,23 @@
 
 use std::collections::{HashMap, HashSet};
 
-use jiff::Timestamp;
-use relic_proto::Harness;
+use jiff::{SignedDuration, Timestamp};
 use relic_proto::ids::{Key, RowId};
-use relic_proto::sync::{Chunk, SessionPart};
+use relic_proto::sync::{Chunk, NewRow, SessionPart};
+use relic_proto::{Harness, Kind, Role, label};
+use serde::Serialize;
+use sqlx::postgres::PgRow;
+use sqlx::types::Json;
 use sqlx::{PgConnection, Row};
 
+use super::records;
 use crate::store::database::Columns;
 use crate::store::ingest::sessions::history_child;
 use crate::store::users::User;
+use crate::store::{tally, upgrade};
+
+/// A prompt that is typed during a turn reaches the history at once, and the transcript when the turn ends.
+const LONGEST_IN_A_QUEUE: SignedDuration = SignedDuration::from_mins(30);
 
 /// With `before`, the sessions went for their age. A time still to come must not let their present turns back in.
 pub async fn add_for_sessions(
@@ -30,14 +38,60 @@ pub async fn add_for_sessions(
     .map(drop)
 }
 
-pub async fn add_for_row(connection: &mut PgConnection, row: RowId, prompt: Option<&str>) -> sqlx::Result<()> {
-    sqlx::query("INSERT INTO forgotten_rows VALUES ($1, $2, $3) ON CONFLICT DO NOTHING")
-        .bind(row.session.signed())
-        .bind(row.record.signed())
-        .bind(prompt.map(|text| prompt_hash(row.session, text).signed()))
-        .execute(connection)
-        .await
-        .map(drop)
+/// A row of `forgotten_rows`.
+#[derive(Default, Serialize)]
+pub struct ForgottenRow {
+    session_id: i64,
+    key: i64,
+    prompt_hash: Option<i64>,
+    origin: Option<i64>,
+    seq: Option<i64>,
+    typed: Option<Timestamp>,
+}
+
+impl ForgottenRow {
+    /// Reads a row of `rows` with its session's `parent_id`.
+    pub fn stored(row: &PgRow) -> sqlx::Result<Self> {
+        let is_shown = row.try_get::<i16, _>("hidden")? == 0;
+        let awaits_twin = is_shown && row.try_get::<Option<&str>, _>("label")? == Some(label::HISTORY);
+        // The transcript will come to the main session, whichever folder the prompt was typed in.
+        let main = row.try_get::<Option<i64>, _>("parent_id")?.filter(|_| awaits_twin);
+        let (session_id, text) = (main.unwrap_or(row.try_get("session_id")?), row.try_get("text")?);
+        let is_prompt = row.named::<Kind>("kind")? == Kind::Text && row.named::<Role>("role")? == Role::User;
+        Ok(Self {
+            session_id,
+            key: row.try_get("key")?,
+            prompt_hash: is_prompt.then(|| prompt_hash(Key::from_signed(session_id), text).signed()),
+            origin: is_shown.then_some(row.try_get("origin")?),
+            seq: is_shown.then_some(row.try_get("seq")?),
+            typed: awaits_twin.then_some(row.time("timestamp")?),
+        })
+    }
+
+    pub fn pushed(session: Key, row: &NewRow) -> Self {
+        let (origin, seq) = (Some(row.origin.signed()), Some(row.seq.cast_signed()));
+        Self { session_id: session.signed(), key: row.key.signed(), origin, seq, ..Self::default() }
+    }
+
+    /// For a title that is kept outside the transcript, and comes with each of its parts.
+    pub fn title(session: Key, title: &str) -> Self {
+        Self { session_id: session.signed(), key: title_key(title).signed(), ..Self::default() }
+    }
+}
+
+pub async fn add_for_rows(connection: &mut PgConnection, rows: Vec<ForgottenRow>) -> sqlx::Result<()> {
+    sqlx::query(
+        "INSERT INTO forgotten_rows SELECT * FROM jsonb_populate_recordset(NULL::forgotten_rows, $1)
+         ON CONFLICT DO NOTHING",
+    )
+    .bind(Json(rows))
+    .execute(connection)
+    .await
+    .map(drop)
+}
+
+fn title_key(title: &str) -> Key {
+    Key::of(&[b"title", title.as_bytes()])
 }
 
 fn prompt_hash(session: Key, text: &str) -> Key {
@@ -50,17 +104,22 @@ struct Kin {
     parent: Option<Key>,
     /// Where history prompts go when they were typed in another folder.
     history_child: Option<Key>,
+    set_aside_from: Option<Key>,
+    /// What it was forked from. Only the tombstones of its rows count.
+    original: Option<Key>,
 }
 
 impl Kin {
     fn of(owner: &User, harness: Harness, part: &SessionPart) -> Self {
         let key = |name: &str| Key::of_session(&owner.name, harness, name);
         let history_child = part.history.then(|| key(&history_child(part)));
-        Self { own: key(&part.id), parent: part.parent.as_deref().map(key), history_child }
+        let (parent, original) = (part.parent.as_deref().map(key), part.forked_from.as_deref().map(key));
+        let set_aside_from = upgrade::set_aside_from(&part.id).map(key);
+        Self { own: key(&part.id), parent, history_child, set_aside_from, original }
     }
 
     fn all(&self) -> impl Iterator<Item = Key> + use<> {
-        [Some(self.own), self.parent, self.history_child].into_iter().flatten()
+        [Some(self.own), self.parent, self.history_child, self.set_aside_from].into_iter().flatten()
     }
 }
 
@@ -70,14 +129,17 @@ struct Tombstones {
     sessions: HashMap<Key, Option<Timestamp>>,
     rows: HashSet<RowId>,
     prompts: HashSet<Key>,
+    /// History prompts, each with its hash and time.
+    awaiting_twins: Vec<(RowId, Key, Timestamp)>,
 }
 
 impl Tombstones {
     async fn load(connection: &mut PgConnection, sessions: Vec<i64>) -> sqlx::Result<Self> {
         let found = sqlx::query(
-            "SELECT id AS session_id, keeps_from, NULL AS key, NULL AS prompt_hash
+            "SELECT id AS session_id, keeps_from, NULL AS key, NULL AS prompt_hash, NULL AS typed
              FROM forgotten_sessions WHERE id = ANY ($1)
-             UNION ALL SELECT session_id, NULL, key, prompt_hash FROM forgotten_rows WHERE session_id = ANY ($1)",
+             UNION ALL SELECT session_id, NULL, key, prompt_hash, typed
+             FROM forgotten_rows WHERE session_id = ANY ($1)",
         )
         .bind(sessions)
         .fetch_all(connection)
@@ -86,7 +148,11 @@ impl Tombstones {
         for row in found {
             if row.try_get::<Option<i64>, _>("key")?.is_some() {
                 tombstones.rows.insert(row.row_id()?);
-                tombstones.prompts.extend(row.try_get::<Option<i64>, _>("prompt_hash")?.map(Key::from_signed));
+                let hash = row.try_get::<Option<i64>, _>("prompt_hash")?.map(Key::from_signed);
+                match hash.zip(row.optional_time("typed")?) {
+                    Some((hash, typed)) => tombstones.awaiting_twins.push((row.row_id()?, hash, typed)),
+                    None => tombstones.prompts.extend(hash),
+                }
             } else {
                 tombstones.sessions.insert(row.key("session_id")?, row.optional_time("keeps_from")?);
             }
@@ -96,12 +162,39 @@ impl Tombstones {
 
     fn drop_rows(&self, kin: &Kin, part: &mut SessionPart) {
         let is_history = part.history;
-        for session in [kin.own].into_iter().chain(kin.history_child) {
+        for session in [kin.own].into_iter().chain(kin.history_child).chain(kin.set_aside_from).chain(kin.original) {
             part.rows.retain(|row| {
                 let is_twin = || is_history && self.prompts.contains(&prompt_hash(session, &row.text));
                 !self.rows.contains(&RowId { session, record: row.key }) && !is_twin()
             });
         }
+        let is_forgotten = |title: String| self.rows.contains(&RowId { session: kin.own, record: title_key(&title) });
+        part.title.take_if(|title| tally::as_title(title).is_some_and(is_forgotten));
+    }
+
+    /// Forgets the transcript's twin of each history prompt that was forgotten before the transcript came. That is the
+    /// nearest in time, since the session may have had the same prompt twice.
+    async fn meet_twins(
+        &mut self,
+        connection: &mut PgConnection,
+        owner: &User,
+        session: Key,
+        part: &SessionPart,
+    ) -> sqlx::Result<()> {
+        for (id, hash, typed) in self.awaiting_twins.clone().into_iter().filter(|it| it.0.session == session) {
+            let distance = |row: &&NewRow| row.timestamp.duration_since(typed).abs();
+            let near = part.rows.iter().filter(|row| row.role == Role::User && distance(row) <= LONGEST_IN_A_QUEUE);
+            let Some(twin) = near.filter(|row| prompt_hash(session, &row.text) == hash).min_by_key(distance) else {
+                continue;
+            };
+            self.awaiting_twins.retain(|it| it.0 != id);
+            self.rows.insert(RowId { session, record: twin.key });
+            add_for_rows(connection, vec![ForgottenRow::pushed(session, twin)]).await?;
+            records::add_marks(connection, owner.id, vec![twin.origin.signed()]).await?;
+            let met = sqlx::query("UPDATE forgotten_rows SET typed = NULL WHERE session_id = $1 AND key = $2");
+            met.bind(session.signed()).bind(id.record.signed()).execute(&mut *connection).await?;
+        }
+        Ok(())
     }
 
     /// Returns whether the part is of a forgotten session, and nothing is left of it.
@@ -120,8 +213,12 @@ impl Tombstones {
 
 /// Takes what was forgotten out of `chunks`, which then move their cursors as usual. Call it under the owner's lock.
 pub async fn drop_forgotten(connection: &mut PgConnection, owner: &User, chunks: &mut [Chunk]) -> sqlx::Result<()> {
+    let any = sqlx::query_scalar("SELECT EXISTS (SELECT FROM forgotten_records WHERE user_id = $1)");
+    if any.bind(owner.id).fetch_one(&mut *connection).await? {
+        records::mark_copies(connection, owner, chunks).await?;
+    }
     let kin = chunks.iter().flat_map(|chunk| chunk.sessions.iter().map(|part| Kin::of(owner, chunk.harness, part)));
-    let named = kin.flat_map(|kin| kin.all()).map(Key::signed).collect();
+    let named = kin.flat_map(|kin| kin.all().chain(kin.original)).map(Key::signed).collect();
     let mut tombstones = Tombstones::load(connection, named).await?;
     if tombstones.sessions.is_empty() && tombstones.rows.is_empty() {
         return Ok(());
@@ -131,6 +228,9 @@ pub async fn drop_forgotten(connection: &mut PgConnection, owner: &User, chunks:
     for chunk in chunks {
         for mut part in std::mem::take(&mut chunk.sessions) {
             let kin = Kin::of(owner, chunk.harness, &part);
+            if !part.history {
+                tombstones.meet_twins(connection, owner, kin.own, &part).await?;
+            }
             tombstones.drop_rows(&kin, &mut part);
             if !tombstones.drop_session(&kin, &mut part) {
                 chunk.sessions.push(part);

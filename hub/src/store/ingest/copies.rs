@@ -28,6 +28,8 @@ pub struct Copies<'a> {
     redaction: Redaction,
     places: Places,
     changes: Changes,
+    /// Unset until the first file asks.
+    has_tombstones: Option<bool>,
 }
 
 /// A stored copy, with its latest version.
@@ -50,7 +52,7 @@ impl<'a> Copies<'a> {
         redaction: Redaction,
     ) -> Self {
         let (places, changes) = (Places::default(), Changes::default());
-        Self { connection, owner, machine, machine_name, redaction, places, changes }
+        Self { connection, owner, machine, machine_name, redaction, places, changes, has_tombstones: None }
     }
 
     pub async fn finish(self) -> sqlx::Result<Changes> {
@@ -65,11 +67,15 @@ impl<'a> Copies<'a> {
         let is_import = self.machine.is_import;
         let PushedFile { harness, scope, folder, path, .. } = file;
         let slot = self.machine.source_id(&format!("memory\0{is_import}\0{harness}\0{scope}\0{folder}\0{path}"));
-        let hash = file.content.as_deref().map(memory::content_hash);
-        let stored = self.copies_in(slot, hash, file.modified).await?;
-        let Some(hash) = hash else { return self.delete(&stored, None, file.modified).await };
-
+        let Some(content) = &file.content else {
+            let stored = self.copies_in(slot, None, file.modified).await?;
+            return self.delete(&stored, None, file.modified).await;
+        };
         let project = self.project_of(file).await?;
+        let content = self.without_forgotten(file, &project, content).await?;
+        let stored = self.copies_in(slot, content.as_deref().map(memory::content_hash), file.modified).await?;
+        let Some(content) = content else { return self.delete(&stored, None, file.modified).await };
+
         let id = Key::of(&[b"memory", &slot.to_be_bytes(), project.name.as_bytes(), &[file.personal.into()]]).signed();
         // The folder now belongs to another project or to several, and so may be shared differently.
         let has_moved = self.delete(&stored, Some(id), Timestamp::now()).await?;
@@ -78,18 +84,36 @@ impl<'a> Copies<'a> {
             return Ok(has_moved);
         }
         if known.is_none() {
-            if forget::memory::is_forgotten(self.connection, self.owner.id, &project.name, self.machine_name, hash)
-                .await?
-            {
-                return Ok(has_moved);
-            }
             self.add_copy(id, slot, file, &project).await?;
         }
         let is_latest = !(is_import && known.is_some_and(|copy| copy.is_newer));
-        self.add_version(id, file.content.as_deref(), file.modified, is_latest).await?;
+        self.add_version(id, Some(&content), file.modified, is_latest).await?;
         self.settle_rivals(self.file_key(file, &project), id).await?;
         sections::renew(self.connection, id, &mut self.changes).await?;
         Ok(true)
+    }
+
+    async fn without_forgotten(
+        &mut self,
+        file: &PushedFile,
+        project: &Project,
+        content: &str,
+    ) -> sqlx::Result<Option<String>> {
+        if self.has_tombstones.is_none() {
+            self.has_tombstones = Some(forget::memory::any_is_forgotten(self.connection).await?);
+        }
+        if self.has_tombstones == Some(false) {
+            return Ok(Some(content.to_owned()));
+        }
+        let file = forget::memory::File {
+            user_id: self.owner.id,
+            project: &project.name,
+            machine: self.machine_name,
+            harness: file.harness.as_str(),
+            folder: &file.folder,
+            path: &file.path,
+        };
+        file.without_forgotten(self.connection, content).await
     }
 
     fn file_key(&self, file: &PushedFile, project: &Project) -> i64 {

@@ -7,7 +7,7 @@ use sqlx::PgConnection;
 
 use super::slice::Accepted;
 use super::sources::Source;
-use crate::store::database::CopyRows;
+use crate::store::database::{CopyRows, halves};
 
 #[derive(sqlx::FromRow)]
 struct Holding {
@@ -90,22 +90,23 @@ pub async fn of_generation(
 
 /// Takes forgotten rows out of every reading, so that a later one, which lacks them, still compares with it.
 pub async fn release(connection: &mut PgConnection, rows: &[RowId]) -> sqlx::Result<()> {
-    for row in rows {
-        let key = row.record.0.to_be_bytes();
-        let holding: Vec<(i64, i64, i64, Vec<u8>)> = sqlx::query_as(
-            "SELECT source_id, generation, end_offset, keys FROM holdings WHERE session_id = $1 AND position($2 IN keys) > 0",
-        )
-        .bind(row.session.signed())
-        .bind(key.as_slice())
-        .fetch_all(&mut *connection)
-        .await?;
-        for (source_id, generation, end_offset, keys) in holding {
-            let kept: Vec<u8> = keys.chunks(key.len()).filter(|held| *held != key).flatten().copied().collect();
+    let holdings: Vec<(i64, i64, i64, i64, Vec<u8>)> = sqlx::query_as(
+        "SELECT source_id, generation, end_offset, session_id, keys FROM holdings WHERE session_id = ANY ($1)",
+    )
+    .bind(halves(rows).0)
+    .fetch_all(&mut *connection)
+    .await?;
+    let going: HashSet<RowId> = rows.iter().copied().collect();
+    for (source_id, generation, end_offset, session_id, keys) in holdings {
+        let holding = Holding { generation, end_offset, session_id, keys };
+        let kept = holding.rows().filter(|row| !going.contains(row));
+        let kept: Vec<u8> = kept.flat_map(|row| row.record.0.to_be_bytes()).collect();
+        if kept.len() < holding.keys.len() {
             sqlx::query("UPDATE holdings SET keys = $5 WHERE (source_id, generation, end_offset, session_id) = ($1, $2, $3, $4)")
                 .bind(source_id)
                 .bind(generation)
                 .bind(end_offset)
-                .bind(row.session.signed())
+                .bind(session_id)
                 .bind(kept)
                 .execute(&mut *connection)
                 .await?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use relic_proto::Harness;
-use relic_proto::sharing::{Choices, Sharing};
+use relic_proto::sharing::{Choices, ProjectKey, Sharing};
 use sqlx::postgres::PgRow;
 use sqlx::{PgPool, Row};
 
@@ -28,7 +28,7 @@ pub struct Visible {
 
 /// How much of `place` is open to `viewer`. Being an admin makes no difference.
 fn level(viewer: Option<i32>, place: &Place) -> Sharing {
-    if viewer == Some(place.user_id) { Sharing::Team } else { place.level() }
+    if viewer == Some(place.user_id) { Sharing::Team } else { place.for_teammates() }
 }
 
 impl Visible {
@@ -56,6 +56,10 @@ impl Visible {
 
     pub fn viewer_choices(&self) -> Choices {
         self.catalog.choices_of(self.viewer)
+    }
+
+    pub fn viewer_forgot(&self, project: &ProjectKey) -> bool {
+        self.viewer.is_some_and(|viewer| self.catalog.was_forgotten(viewer, project))
     }
 
     /// The places whose sessions the viewer may read.

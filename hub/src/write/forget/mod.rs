@@ -22,7 +22,10 @@ pub async fn forget(writer: &Writer, caller: &Caller, request: ForgetRequest) ->
     let store = &writer.store;
     let owner = caller.user_with(Scope::Push)?;
     let catalog = store.catalog.at(&store.pool, caller.catalog_version).await?;
-    let plan = Target::of(&request)?.plan(&store.pool, &catalog, owner.id).await?;
+    let mut plan = Target::of(&request)?.plan(&store.pool, &catalog, owner.id).await?;
+    if request.quotes {
+        plan = plan.with_quotes(&store.pool).await?;
+    }
     if request.confirm.as_ref().is_some_and(|confirmed| *confirmed != plan.digest()) {
         let message = "what this names has changed since the preview, so nothing was deleted; look at it again";
         return Err(Error::new(StatusCode::CONFLICT, "changed", message));

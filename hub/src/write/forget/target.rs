@@ -68,8 +68,7 @@ impl<'a> Target<'a> {
                          forget the file with --memory {id}, or remove some text with `relic redact`"
                     )));
                 }
-                plan.rows = plan::with_history_twins(pool, row).await?;
-                return Ok(plan);
+                return plan.with_row(pool, row).await;
             }
             Self::Memory(name) => memory::copies_of(pool, catalog, user_id, name).await?,
             Self::Session(id) => vec![plan::find_session(pool, user_id, id).await?],
@@ -89,6 +88,7 @@ impl<'a> Target<'a> {
                 plan::families_ended_before(pool, user_id, time).await?
             }
         };
+        plan.projects = plan.places.iter().map(|id| catalog.places[id].site.clone()).collect();
         plan.with(pool, named).await
     }
 

@@ -21,7 +21,7 @@ use crate::write::forget;
 
 const KINDS: [(&str, &str); 6] = [
     ("session", "A session, by its id"),
-    ("row", "One row, by its id"),
+    ("row", "One row with its copies, by its id"),
     ("project", "A project, by its name or folder"),
     ("machine", "A machine, by its name"),
     ("memory", "A memory file, by its id or path"),
@@ -33,6 +33,7 @@ struct Target<'a> {
     kind: &'a str,
     name: &'a str,
     all: bool,
+    quotes: bool,
 }
 
 impl<'a> Target<'a> {
@@ -41,12 +42,19 @@ impl<'a> Target<'a> {
         let value = |name| params.all(name).next();
         let linked = KINDS.iter().find_map(|&(kind, _)| Some((kind, value(kind)?)));
         let (kind, name) = linked.or(value("kind").zip(value("name")))?;
-        Some(Self { kind, name: name.trim(), all: kind == "project" && value("all").is_some() })
+        Some(Self {
+            kind,
+            name: name.trim(),
+            all: kind == "project" && value("all").is_some(),
+            quotes: value("quotes").is_some(),
+        })
     }
 
     fn request(&self, viewer: &Viewer) -> Result<ForgetRequest> {
-        let (mut request, name) =
-            (ForgetRequest { all: self.all, ..ForgetRequest::default() }, Some(self.name.to_owned()));
+        let (mut request, name) = (
+            ForgetRequest { all: self.all, quotes: self.quotes, ..ForgetRequest::default() },
+            Some(self.name.to_owned()),
+        );
         match self.kind {
             "session" => request.session = name,
             "row" => request.row = name,
@@ -125,8 +133,9 @@ async fn preview(writer: &Writer, viewer: &Viewer, target: &Target<'_>, refusal:
                     input type="hidden" name=(field) value=(value);
                 }
                 @if target.all { input type="hidden" name="all" value="true"; }
+                @if target.quotes { input type="hidden" name="quotes" value="true"; }
                 @if let Some(error) = &refusal { (parts::problem(&error.message)) }
-                (forks(&plan))
+                (what_stays(target, &plan))
                 p { "The hub deletes this for good, and drops it from later pushes. The files on your machines stay." }
                 div.toolbar { button.danger { "Forget for good" } a.button.quiet href=(FORGET.path) { "Cancel" } }
             }
@@ -167,6 +176,7 @@ fn lists(viewer: &Viewer, plan: &ForgetAnswer) -> Markup {
     let unlisted = [
         (plan.sessions.saturating_sub(plan.latest_sessions.len() as u64), "older session"),
         (plan.memory_files.saturating_sub(plan.memory.len() as u64), "more memory file"),
+        (plan.single_row_count.saturating_sub(plan.single_rows.len() as u64), "more row"),
     ];
     html! {
         ul.list aria-label="What will go" {
@@ -200,14 +210,31 @@ fn lists(viewer: &Viewer, plan: &ForgetAnswer) -> Markup {
     }
 }
 
-fn forks(plan: &ForgetAnswer) -> Markup {
+fn what_stays(target: &Target, plan: &ForgetAnswer) -> Markup {
+    let mut with_quotes = vec![(target.kind, target.name), ("quotes", "true")];
+    with_quotes.extend(target.all.then_some(("all", "true")));
     html! {
         @if !plan.forks.is_empty() {
             div.notice {
-                p { "These forks hold copies, which stay until you forget them too:" }
+                p { (ForgetAnswer::KEEPERS) }
                 @for fork in &plan.forks {
                     p { a.mono href=(urls::with(FORGET.path, &[("session", &fork.session)])) { (fork.session) } ", " (counted(fork.copies, "row")) }
                 }
+            }
+        }
+        @if plan.quote_count > 0 {
+            div.notice {
+                p { (ForgetAnswer::QUOTES) }
+                @for row in &plan.quotes {
+                    p { a.mono href=(urls::with(FORGET.path, &[("row", &row.id.to_string())])) { (row.id.short()) } " " (parts::name(&row.excerpt)) }
+                }
+                p { a.quotes href=(urls::with(FORGET.path, &with_quotes)) { "Preview it with " (counted(plan.quote_count, "more row")) } }
+            }
+        }
+        @if !plan.rules.is_empty() {
+            div.notice {
+                p { (ForgetAnswer::RULES) }
+                @for kept in &plan.rules { p { (parts::name(&kept.rule)) ": " (kept.sharing.as_str()) } }
             }
         }
     }
