@@ -129,7 +129,7 @@ fn describe(preview: &ForgetAnswer, before: Option<Timestamp>) -> Text {
 
 fn list_rows(text: &mut Text, rows: &[ForgottenRow], count: u64) {
     for row in rows {
-        text.push(ID, row.id.short()).push(FAINT, format!("  {}  ", output::short_session(&row.session)));
+        text.push(ID, row.id.short()).push(FAINT, format!("  {}  ", row.session));
         text.push(PLAIN, &row.excerpt).end_line();
     }
     let unlisted = count.saturating_sub(rows.len() as u64);

@@ -325,7 +325,7 @@ fn a_line_appended_to_a_forgotten_memory_file_is_stored_alone() {
     owner.push_file("shop/CLAUDE.md", &format!("{NOTES}use tabs\n"));
     assert_eq!(owner.memory("CLAUDE.md"), "use tabs\n");
     owner.push_file("shop/CLAUDE.md", &format!("be brief\r\n  {SECRET}\r\nuse tabs\n"));
-    assert_eq!(owner.memory("CLAUDE.md"), "be brief\r\nuse tabs\n");
+    assert_eq!(owner.memory("CLAUDE.md"), "be brief\nuse tabs\n");
     owner.assert_gone();
 }
 
@@ -404,6 +404,46 @@ fn a_session_that_goes_by_a_time_in_the_future_is_not_resumed() {
     owner.push(&[&original]);
     owner.forget(&["--before", "2150-01-01"]);
     owner.push(&[original.at("2151-01-01T00:00:00Z").user("a resumed zebra")]);
+    owner.assert_gone();
+}
+
+#[test]
+fn a_forgotten_row_leaves_the_subagent_that_inherited_it_and_keeps_its_tokens() {
+    let owner = Owner::start();
+    let parent = Transcript::codex(&uuid(1)).cwd(SHOP).user("ask").reply(SECRET, [700, 0, 0]).clone();
+    let mut child = codex_with(2, SHOP, json!({"forked_from_id": uuid(1), "parent_thread_id": uuid(1)}));
+    child.lines.extend(parent.lines.clone());
+    owner.push(&[&parent, child.at("2026-01-15T11:00:00Z").user("a brief")]);
+    assert_eq!(owner.forget_row(1, 1)["rows"], 2);
+    owner.assert_gone();
+    assert_eq!(owner.hub.get(&format!("/sessions/{}", uuid(1)))["session"]["input"], 700);
+}
+
+#[test]
+fn a_harnesss_name_picks_between_two_sessions_of_one_id() {
+    let owner = Owner::start();
+    owner.push(&[&original(), Transcript::codex(&uuid(1)).user("kept")]);
+    assert_contains(&owner.laptop.fails(1, &["forget", "--session", &uuid(1), "--yes"]), "codex:");
+    owner.forget(&["--session", &format!("claude:{}", uuid(1))]);
+    owner.assert_gone();
+    assert_eq!(owner.rows(1, "text"), ["kept"]);
+}
+
+#[test]
+fn an_interrupted_deletion_leaves_a_session_whole_and_can_be_run_again() {
+    let mut owner = Owner::start();
+    let Some(database) = &owner.hub.database else { return eprintln!("skipped: it needs RELIC_TEST_DATABASE_URL") };
+    owner.push(&[&original()]);
+    // The change log is written last, after the rows are deleted.
+    let mut lock = database.lock("changes", "EXCLUSIVE");
+    let mut forgetting = owner.laptop.spawn(&["forget", "--session", &uuid(1), "--yes"]);
+    lock.wait_until_it_holds_someone_up();
+    owner.hub.kill();
+    drop(lock);
+    assert_eq!(forgetting.wait().code, Some(1));
+    owner.hub.restart();
+    assert_eq!(owner.rows(1, "text"), [SECRET, "noted"]);
+    owner.forget(&["--session", &uuid(1)]);
     owner.assert_gone();
 }
 

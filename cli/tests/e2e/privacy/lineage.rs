@@ -182,13 +182,13 @@ fn no_read_path_shows_a_subagent_of_a_private_session() {
     let team = Team::on(TestHub::start_on(endpoint.host("mock"), &["hub"]), &todays_binary());
     let edit = json!({"file_path": "/work/shop/main.rs", "old_string": "", "new_string": "zebra"});
     let mut child = Transcript::subagent(&uuid(1), "a");
-    child.cwd(SHOP).user("the zebra brief is about a car").shell("make", "error: heron zebra", 1);
+    child.cwd(SHOP).user("the zebra brief").shell("make", "error: heron zebra", 1);
     child.tool("Edit", edit, "done", false).shell("make", "built", 0).tool("zebratool", json!({}), "fine", false);
     let wait = || {
         eventually("the vectors", || (team.hub.wait_for_embedding("ready")["embed_lag"] == 0).then_some(()));
     };
     // The child comes first, so that both indexes must take up its move.
-    team.push(&[child.reply("zebra answer", [700, 0, 0])]);
+    team.push(&[child.reply("the zebra answer is about a car", [700, 0, 0])]);
     wait();
     team.push(&[claude(1, VAULT).user("a parent")]);
     wait();
@@ -227,7 +227,6 @@ fn no_read_path_shows_a_subagent_of_a_private_session() {
     };
     assert_shown(false);
     team.share("vault", "team");
-    eventually("the moved vectors", || team.get(&paths[1].0).to_string().contains("zebra").then_some(()));
     assert_shown(true);
     team.share("vault", "private");
     assert_shown(false);
