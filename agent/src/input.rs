@@ -77,8 +77,8 @@ impl Read for Snapshot {
 
 impl Input {
     pub fn of(source: &Source) -> io::Result<Self> {
-        match &source.session {
-            Some(session) => Self::over(Origin::Session { database: Box::new(source.clone()), id: session.id.clone() }),
+        match source.records_id() {
+            Some(id) => Self::over(Origin::Session { database: Box::new(source.clone()), id }),
             None => Self::open(&source.path, source.is_packed()),
         }
     }

@@ -78,6 +78,11 @@ impl Walk {
         let roots: Vec<_> = roots.iter().filter(|(_, root)| !self.skips(root)).collect();
         roots.iter().for_each(|(adapter, root)| self.scan.read_titles(*adapter, root));
         for (adapter, root) in roots {
+            // A harness's flag or variable may put its database anywhere, under any name.
+            if adapter.profile().stores.iter().any(|(_, layout)| *layout == Layout::Database) && root.is_file() {
+                self.file(adapter, root.to_owned(), Layout::Database);
+                continue;
+            }
             let (files, others): (Vec<_>, _) =
                 adapter.profile().stores.iter().copied().partition(|(pattern, _)| !pattern.contains(['*', '!']));
             files.into_iter().for_each(|(name, layout)| self.file(adapter, root.join(name), layout));

@@ -28,6 +28,7 @@ pub use codex::codex_titles;
 pub use extractor::{BadState, Extracted, Extractor};
 pub use format::Format;
 pub use parser::{Parser, ReadSpill, SavedParser, Spill};
+pub use repair::replace_lone_surrogates;
 pub use tools::classify;
 
 /// The version in the state of an [`Extractor::new`]. A push uses each harness's own.

@@ -60,6 +60,12 @@ pub trait Adapter: Sync {
         Err(io::ErrorKind::Unsupported.into())
     }
 
+    /// Whether [`Self::records`] makes this file's records, as for a session that is spread over many files or is not
+    /// JSON. It is then given the file and its stem.
+    fn assembles(&self, _source: &Source) -> bool {
+        false
+    }
+
     /// One session's records, in order. Only new ones are sent, unless an earlier one has changed.
     fn records(&self, _database: &Path, _session: &str) -> io::Result<Records> {
         Err(io::ErrorKind::Unsupported.into())

@@ -109,6 +109,12 @@ impl Source {
         }
     }
 
+    /// The session to ask [`Adapter::records`] for. Unset for a file that is read as it is.
+    pub fn records_id(&self) -> Option<String> {
+        let assembled = || self.adapter.assembles(self).then(|| self.stem().into_owned());
+        self.session.as_ref().map(|session| session.id.clone()).or_else(assembled)
+    }
+
     pub fn harness(&self) -> Harness {
         self.adapter.profile().name
     }

@@ -53,8 +53,8 @@ fn sources(adapter: &'static dyn Adapter, root: &Path) -> Vec<Source> {
 }
 
 fn bytes_of(source: &Source) -> Vec<u8> {
-    let Some(session) = &source.session else { return fs::read(&source.path).unwrap() };
-    let records = source.adapter.records(&source.path, &session.id).unwrap();
+    let Some(id) = source.records_id() else { return fs::read(&source.path).unwrap() };
+    let records = source.adapter.records(&source.path, &id).unwrap();
     records.flat_map(|record| (record.unwrap().replace('\n', " ") + "\n").into_bytes()).collect()
 }
 
