@@ -63,6 +63,10 @@ impl Database {
         rows.map_err(io::Error::other)
     }
 
+    pub fn tables(&self) -> io::Result<Vec<String>> {
+        self.query("SELECT name FROM sqlite_master WHERE type = 'table'", [], |row| row.get(0))
+    }
+
     /// Fetches a session's records one at a time. `keys` selects their keys in order, for the session `?1`.
     /// `record` selects the key `?2`, and must test `?1` too, since another session may have taken the key by then.
     pub fn records(
@@ -78,6 +82,21 @@ impl Database {
             Err(error) => vec![Err(error)],
         })))
     }
+}
+
+/// A column's text. SQLite checks neither a value's type nor its UTF-8, and one bad value must not hide the rest.
+pub(crate) fn text_at(row: &Row, column: usize) -> Option<String> {
+    let bytes = row.get_ref(column).ok()?.as_bytes().ok()?;
+    (!bytes.is_empty()).then(|| String::from_utf8_lossy(bytes).into_owned())
+}
+
+pub(crate) fn is_sqlite(head: &[u8]) -> bool {
+    head.starts_with(b"SQLite format 3\0")
+}
+
+/// The error for a database that has tables, but none of those in `wanted`.
+pub(crate) fn unknown_schema(wanted: &str) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, format!("it has no {wanted} table, so its format is unknown to this relic"))
 }
 
 fn log_path(database: &Path) -> PathBuf {

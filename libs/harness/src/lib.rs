@@ -6,6 +6,8 @@ mod adapter;
 pub mod claude;
 pub mod codex;
 mod database;
+mod files;
+pub mod opencode;
 pub mod rows;
 mod source;
 pub mod version;
@@ -23,6 +25,7 @@ pub use source::{Layout, PACKED_SUFFIX, Source};
 pub static ALL: &[&dyn Adapter] = &[
     &claude::Claude,
     &codex::Codex,
+    &opencode::OpenCode,
 ];
 
 pub static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| names().map(Harness::as_str).collect());

@@ -1,10 +1,12 @@
 //! Tests that run over the registry. A harness's fixtures are a root of its own, `tests/fixtures/NAME/`, and
 //! `NAME.snap` beside that folder shows what they give. A file `X.sql` in it is run to make the database `X`.
 
+mod databases;
 mod fixtures;
 mod fuzz;
 #[path = "../../../extract/src/tests/fuzz/mutate.rs"]
 mod mutate;
+mod opencode;
 mod samples;
 
 use std::collections::BTreeMap;
