@@ -8,6 +8,7 @@ pub mod codex;
 mod database;
 mod files;
 pub mod opencode;
+pub mod peri;
 pub mod rows;
 mod source;
 pub mod version;
@@ -26,6 +27,7 @@ pub static ALL: &[&dyn Adapter] = &[
     &claude::Claude,
     &codex::Codex,
     &opencode::OpenCode,
+    &peri::Peri,
 ];
 
 pub static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| names().map(Harness::as_str).collect());
