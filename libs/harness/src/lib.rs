@@ -5,6 +5,7 @@
 mod adapter;
 pub mod claude;
 pub mod codex;
+pub mod cursor;
 mod database;
 mod files;
 pub mod opencode;
@@ -28,6 +29,7 @@ pub static ALL: &[&dyn Adapter] = &[
     &codex::Codex,
     &opencode::OpenCode,
     &peri::Peri,
+    &cursor::Cursor,
 ];
 
 pub static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| names().map(Harness::as_str).collect());
