@@ -236,6 +236,14 @@ mod tests {
     }
 
     #[test]
+    fn a_session_that_is_spread_over_files_is_read_as_one_line_for_each() {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../libs/harness/tests/fixtures/opencode");
+        let (adapter, path) = (&relic_harness::opencode::OpenCode, root.join("storage/session/global/ses_old.json"));
+        let source = Source::new(adapter, path.clone(), relic_harness::Layout::Session, &path.metadata().unwrap());
+        assert_eq!(Input::of(&source).unwrap().lines().map(Result::unwrap).count(), 5);
+    }
+
+    #[test]
     fn an_append_while_reading_is_harmless_but_a_rewrite_is_caught() {
         let (mut file, input) = read_through(&content(), false);
         let before = input.fingerprint_at(LENGTH, true).unwrap().unwrap();

@@ -219,6 +219,15 @@ pub mod tests {
     }
 
     #[test]
+    fn a_root_may_be_a_database_of_any_name() {
+        let (folder, mut roots) = (tempfile::tempdir().unwrap(), Roots::default());
+        write(folder.path().join("work.sqlite"), "");
+        roots.add(&relic_harness::peri::Peri, folder.path().join("work.sqlite"));
+        let Scan { sources, problems, .. } = scan(&roots);
+        assert!(matches!(&sources[..], [only] if only.layout == Layout::Database), "{sources:?} {problems:?}");
+    }
+
+    #[test]
     fn of_many_ways_into_a_folder_the_first_by_name_wins() {
         let home = tempfile::tempdir().unwrap();
         let at = |folder: usize| home.path().join(format!(".claude/projects/p{folder:04}"));
