@@ -120,11 +120,12 @@ impl Extractor {
             if self.is_document { (pass.read_document(input)?, true) } else { pass.read_lines(input, budget)? };
 
         let Pass { newlines, utf16, parser, mut output, damage, .. } = pass;
+        let damaged = damage.into_iter().map(|(damage, (line, count))| problem(damage, line, count));
         let extracted = Extracted {
             consumed,
             at_end,
             sessions: take_sessions(&mut output),
-            problems: damage.into_iter().map(|(damage, (line, count))| problem(damage, line, count)).collect(),
+            problems: damaged.chain(output.problems).collect(),
             line_types: output.line_types,
             remote: parser.remote(),
         };

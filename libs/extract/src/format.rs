@@ -94,7 +94,7 @@ impl Format {
 /// Stored cursors hold these variants' names.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Reader {
+pub(crate) enum Reader {
     Claude(claude::Transcript),
     History,
     Codex(codex::Rollout),

@@ -21,10 +21,11 @@ mod repair;
 mod tests;
 pub mod text;
 pub mod tools;
+mod unknown;
 
 pub use abridge::{close_seams, seam};
-pub use claude::{SubagentMeta, claude_subagent_meta};
-pub use codex::codex_titles;
+pub use claude::{MODEL_CALLS, SubagentMeta, claude_subagent_meta};
+pub use codex::{codex_import_source, codex_titles, codex_without_imported_turns};
 pub use extractor::{BadState, Extracted, Extractor};
 pub use format::Format;
 pub use parser::{Parser, ReadSpill, SavedParser, Spill};
@@ -32,4 +33,4 @@ pub use repair::replace_lone_surrogates;
 pub use tools::classify;
 
 /// The version in the state of an [`Extractor::new`]. A push uses each harness's own.
-pub const VERSION: u16 = 1;
+pub const VERSION: u16 = 2;

@@ -4,19 +4,23 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use relic_proto::ids::Key;
-use relic_proto::sync::{NewRow, Reply, SessionPart};
+use relic_proto::sync::{NewRow, Problem, Reply, SessionPart};
 use relic_proto::{Kind, Role, label};
 use serde::{Deserialize, Serialize};
 
 use crate::json::Json;
 use crate::occurrences::Occurrences;
 use crate::tools::{Calls, classify};
-use crate::{abridge, recall, text};
+use crate::{abridge, recall, text, unknown};
 
 /// Roughly what a row or reply weighs on the wire without its text.
 const OVERHEAD_BYTES: usize = 200;
 /// The most that one line's rows may weigh, since they travel in one batch and spilled results can be huge.
 const LINE_ROWS_BYTES: usize = 10 << 20;
+/// What stays of a result whose answers [`split_typed`] took.
+pub(crate) const ANSWERED: &str = "The user answered.";
+/// A wrapper whose name ends so is a harness's, in any version.
+const MACHINE_TAG_ENDINGS: [&str; 5] = ["notification", "reminder", "notice", "hook", "monitor-event"];
 const LINE_TYPES: usize = 200;
 const LINE_TYPE_BYTES: usize = 80;
 
@@ -38,6 +42,8 @@ pub struct Carried {
     occurrences: Occurrences,
     /// A hash of the latest title under each label.
     titles: BTreeMap<String, Key>,
+    #[serde(default)]
+    unknown_types: unknown::Reported,
 }
 
 impl Carried {
@@ -96,6 +102,43 @@ pub fn injected(text: &str) -> Vec<NewRow> {
     rows
 }
 
+pub(crate) fn make_injected(row: &mut NewRow) {
+    (row.kind, row.role, row.label) = (Kind::Meta, Role::System, Some(label::INJECTED.to_owned()));
+}
+
+/// Takes a harness's wrappers off the start of a prompt. If nothing else is there, the row is no prompt.
+pub(crate) fn unwrap_prompt(row: &mut NewRow, is_machine_tag: impl Fn(&str) -> bool) {
+    let has_ending = |tag: &str| {
+        MACHINE_TAG_ENDINGS
+            .iter()
+            .any(|ending| tag.strip_suffix(ending).is_some_and(|start| start.ends_with(['-', '_'])))
+    };
+    let mut rest = row.text.as_str();
+    while let Some(tag) = text::leading_tag(rest.trim_start()).filter(|tag| is_machine_tag(tag) || has_ending(tag))
+        && let Some((_, after)) = text::split_element(rest, tag)
+    {
+        rest = after.trim_start();
+    }
+    if rest.is_empty() {
+        make_injected(row);
+    } else if rest.len() < row.text.len() {
+        row.text = rest.to_owned();
+    }
+}
+
+/// Makes a prompt of the words that a person typed into a result, which is left with the fixed text `rest`.
+///
+/// The prompt takes the result's keys, so that what was forgotten or redacted under them stays so.
+pub(crate) fn split_typed(result: NewRow, typed: &str, rest: &str) -> Vec<NewRow> {
+    if typed.trim().is_empty() {
+        return vec![result];
+    }
+    let NewRow { key, origin, uuid, parent_uuid, .. } = result.clone();
+    let prompt = NewRow { key, origin, uuid, parent_uuid, ..row(Kind::Text, Role::User, typed.trim()) };
+    let [key, origin] = [key, origin].map(|key| Key::of(&[b"rest of", &key.0.to_le_bytes()]));
+    vec![NewRow { key, origin, text: rest.to_owned(), ..result }, prompt]
+}
+
 /// An empty call or result still says that it happened; other empty rows say nothing.
 pub fn is_worth_keeping(row: &NewRow) -> bool {
     matches!(row.kind, Kind::ToolCall | Kind::ToolResult) || !row.text.trim().is_empty()
@@ -127,6 +170,7 @@ pub struct Output {
     /// Earlier runs of a prompt history.
     pub finished: Vec<SessionPart>,
     pub line_types: BTreeMap<String, u64>,
+    pub(crate) problems: Vec<Problem>,
     pub bytes: usize,
     /// Of the rows of the line that is being read.
     line_bytes: usize,
@@ -142,6 +186,7 @@ impl Output {
             part: SessionPart::default(),
             finished: Vec::new(),
             line_types: BTreeMap::new(),
+            problems: Vec::new(),
             bytes: 0,
             line_bytes: 0,
             is_crowded: false,
@@ -171,6 +216,11 @@ impl Output {
         }
         let fits = self.line_types.len() < LINE_TYPES && line_type.len() <= LINE_TYPE_BYTES;
         *self.line_types.entry(text::name(if fits { line_type } else { "(other)" })).or_default() += 1;
+    }
+
+    /// Call it for a record that no reader knows. It becomes a problem if it seems to hold text.
+    pub fn note_unknown(&mut self, record_type: &str, record: &Json) {
+        self.problems.extend(self.carried.unknown_types.report(record_type, record));
     }
 
     pub fn has_time(&self) -> bool {

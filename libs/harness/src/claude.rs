@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use relic_extract::output::Carried;
-use relic_extract::{Format, Parser, SubagentMeta, text};
+use relic_extract::{Format, MODEL_CALLS, Parser, SubagentMeta, text};
 use relic_proto::Harness;
 
 use crate::{Adapter, Host, JsonServer, Layout, Memory, Profile, Registration, Resume, Source, Titles, version};
@@ -21,13 +21,14 @@ impl Adapter for Claude {
         &Profile {
             name: Harness::Claude,
             title: "Claude Code",
-            version: 1,
+            version: 2,
             variables: &[VARIABLE],
             folders: &[".claude", ".config/claude"],
             stores: &[
                 ("projects/*/agent-*.jsonl", Layout::FlatSubagent),
                 ("projects/*/*.jsonl", Layout::Session),
                 ("projects/*/*/subagents/**/agent-*.jsonl", Layout::Subagent),
+                ("projects/*/*/subagents/model-calls/calls.jsonl.record", Layout::Subagent),
                 ("history.jsonl", Layout::History),
             ],
             title_index: None,
@@ -45,6 +46,9 @@ impl Adapter for Claude {
                 session: Some(stem).filter(|stem| !source.is_sniffed || text::is_uuid(stem)),
                 agent: None,
             },
+            _ if source.path.parent().is_some_and(|folder| folder.ends_with(MODEL_CALLS)) => {
+                Format::ClaudeTranscript { session: main_session(source), agent: Some(MODEL_CALLS.to_owned()) }
+            }
             _ => Format::ClaudeTranscript {
                 session: main_session(source),
                 agent: Some(stem.strip_prefix("agent-").unwrap_or(&stem).to_owned()),

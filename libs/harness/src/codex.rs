@@ -1,6 +1,7 @@
 //! Codex CLI.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use relic_extract::output::Carried;
 use relic_extract::{Format, Parser, SubagentMeta};
@@ -10,6 +11,7 @@ use relic_proto::ids::Key;
 use crate::{Adapter, Host, Layout, Memory, Profile, Registration, Resume, Source, TitleIndex, Titles};
 
 const UUID_LENGTH: usize = 36;
+const IMPORTS_FILE: &str = "external_agent_session_imports.json";
 
 pub struct Codex;
 
@@ -18,7 +20,7 @@ impl Adapter for Codex {
         &Profile {
             name: Harness::Codex,
             title: "Codex",
-            version: 1,
+            version: 2,
             variables: &["CODEX_HOME"],
             folders: &[".codex"],
             stores: &[
@@ -35,6 +37,9 @@ impl Adapter for Codex {
     }
 
     fn parser(&self, source: &Source, carried: &mut Carried) -> Box<dyn Parser> {
+        if has_original(source) == Some(true) {
+            return relic_extract::codex_without_imported_turns(&source.stem(), carried);
+        }
         Format::CodexRollout { file_stem: source.stem().into_owned() }.parser(carried)
     }
 
@@ -61,9 +66,25 @@ impl Adapter for Codex {
     }
 }
 
-/// A rollout's name ends in `THREAD` or `THREAD_ROLLOUT`.
 fn title<'a>(source: &Source, titles: &'a Titles) -> Option<&'a String> {
-    let stem = source.stem();
+    titles.get(thread(&source.stem())?)
+}
+
+/// A rollout's name ends in `THREAD` or `THREAD_ROLLOUT`.
+fn thread(stem: &str) -> Option<&str> {
     let head = stem.split('_').next()?;
-    titles.get(head.get(head.len().checked_sub(UUID_LENGTH)?..)?)
+    head.get(head.len().checked_sub(UUID_LENGTH)?..)
+}
+
+/// Whether Codex imported the session from a Claude Code transcript that still exists.
+fn has_original(source: &Source) -> Option<bool> {
+    let is_store = |folder: &&Path| folder.ends_with("sessions") || folder.ends_with("archived_sessions");
+    let root = source.path.ancestors().find(is_store)?.parent()?;
+    let original =
+        relic_extract::codex_import_source(&fs::read(root.join(IMPORTS_FILE)).ok()?, thread(&source.stem())?)?;
+    let original = Path::new(&original);
+    let projects = original.ancestors().nth(2).filter(|folder| folder.ends_with("projects"))?;
+    // In a copy of a home folder, the recorded path is that of the home that it was copied from.
+    let beside: PathBuf = root.parent()?.join(original.strip_prefix(projects.parent()?.parent()?).ok()?);
+    Some(original.is_file() || beside.is_file())
 }

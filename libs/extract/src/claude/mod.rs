@@ -5,10 +5,12 @@ mod history;
 mod prompts;
 mod tools;
 mod transcript;
+mod typed;
 mod usage;
 
 pub use history::{is_prompt, read_prompt};
 pub use transcript::Transcript;
+pub use usage::MODEL_CALLS;
 
 use crate::json::Json;
 use crate::{repair, text};

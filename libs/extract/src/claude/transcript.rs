@@ -7,12 +7,36 @@ use serde::{Deserialize, Serialize};
 
 use super::ancestry::Ancestry;
 use super::prompts::{self, Author};
-use super::{tools, usage};
+use super::usage::{self, Replies};
+use super::{tools, typed};
 use crate::ReadSpill;
 use crate::json::Json;
 use crate::output::{self, Carried, Output, meta};
 use crate::text;
 use crate::tools::readable;
+
+/// The types of lines, and the subtypes of `system` lines, that hold nothing of the conversation or only repeat it.
+const BOOKKEEPING: &[&str] = &[
+    "agent-name",
+    "agent-setting",
+    "atis-latch",
+    "bridge-session",
+    "content-replacement",
+    "continued-in",
+    "cost-state",
+    "fork-context-ref",
+    "frame-link",
+    "last-prompt",
+    "mode",
+    "permission-mode",
+    "progress",
+    "queue-operation",
+    "relocated",
+    "tag",
+    "worktree-state",
+];
+const SYSTEM_BOOKKEEPING: &[&str] =
+    &["", "api_error", "bridge_status", "microcompact_boundary", "stop_hook_summary", "turn_duration"];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Transcript {
@@ -21,6 +45,7 @@ pub struct Transcript {
     agent: Option<String>,
     ancestry: Ancestry,
     escape_ran_relic: bool,
+    replies: Replies,
 }
 
 /// A row, with what places it in its line.
@@ -60,18 +85,23 @@ impl Transcript {
         if let (None, Some(session)) = (&self.main, line.text("sessionId")) {
             self.name_session(session, &mut output.carried);
         }
-        output.carried.enter(line.text("cwd"));
+        output.carried.enter(line.text("cwd").or(line.text("relocatedCwd")));
         output.carried.note_branch(line.text("gitBranch"));
         let copied_from = self.copied_from(line);
         if output.carried.forked_from.is_none() {
             output.carried.forked_from = copied_from.map(text::name);
         }
 
+        if self.agent.as_deref() == Some(usage::MODEL_CALLS) {
+            return self.replies.read_model_call(line, output);
+        }
+        self.replies.read(line, copied_from.is_some(), output);
+
         let mut found: Vec<Piece> = match line.kind() {
             "user" => self.user(line, line.get("message").get("content"), self.author(line), output),
-            "assistant" => assistant(line, copied_from.is_some(), output),
+            "assistant" => assistant(line, output),
             "attachment" => self.attachment(line, output),
-            "system" => pieces(0, self.system(line)).collect(),
+            "system" => pieces(0, self.system(line, output)).collect(),
             _ => pieces(0, self.note(line, output)).collect(),
         };
         found.retain(|piece| output::is_worth_keeping(&piece.row));
@@ -115,7 +145,8 @@ impl Transcript {
         if let Some(name) = spill_name {
             tools::fill_from_spill(&mut row, &name, spill);
         }
-        output.push(row);
+        // After the keys are made, so that they stay those of relic 0.1.
+        typed::correct(row, line).into_iter().for_each(|row| output.push(row));
     }
 
     /// The session that a fork took this line from.
@@ -184,7 +215,7 @@ impl Transcript {
         pieces(0, rows).collect()
     }
 
-    fn system(&mut self, line: &Json) -> Vec<NewRow> {
+    fn system(&mut self, line: &Json, output: &mut Output) -> Vec<NewRow> {
         let content = line.text("content").unwrap_or_default();
         match line.text("subtype").unwrap_or_default() {
             "compact_boundary" => {
@@ -201,7 +232,13 @@ impl Transcript {
             // Each retry writes a line; the first says it all.
             "api_error" if line.count("retryAttempt") <= 1 => vec![meta(label::API_ERROR, api_error(line))],
             "informational" | "scheduled_task_fire" => prompts::injected(content),
-            _ => Vec::new(),
+            "voice_call_talk" if !content.is_empty() => vec![output::row(Kind::Text, Role::User, content)],
+            subtype => {
+                if !SYSTEM_BOOKKEEPING.contains(&subtype) {
+                    output.note_unknown(&format!("system/{subtype}"), line);
+                }
+                Vec::new()
+            }
         }
     }
 
@@ -215,7 +252,16 @@ impl Transcript {
                 parent_uuid: line.text("leafUuid").and_then(|leaf| self.ancestry.resolve(leaf)),
                 ..meta(label::LEAF_TITLE, line.text("summary")?)
             }),
-            _ => None,
+            kind if BOOKKEEPING.contains(&kind)
+                || kind.starts_with("api-request")
+                || kind.starts_with("file-history-") =>
+            {
+                None
+            }
+            kind => {
+                output.note_unknown(kind, line);
+                None
+            }
         }
     }
 }
@@ -225,14 +271,13 @@ fn result(at: u32, block: &Json, output: &mut Output) -> Piece {
     Piece { block: at, index: 0, row, spill_name }
 }
 
-fn assistant(line: &Json, inherited: bool, output: &mut Output) -> Vec<Piece> {
+fn assistant(line: &Json, output: &mut Output) -> Vec<Piece> {
     let message = line.get("message");
     let is_error = line.flag("isApiErrorMessage") == Some(true);
     if is_error || message.text("model") == Some("<synthetic>") {
         let label = if is_error { label::API_ERROR } else { label::INJECTED };
         return pieces(0, [meta(label, readable::content(message.get("content")))]).collect();
     }
-    usage::read(line, inherited, output);
     let mut found = Vec::new();
     for (at, block) in (0..).zip(message.get("content").blocks()) {
         let row = match (block.kind(), block.as_str().or(block.text("text"))) {

@@ -16,20 +16,18 @@ const RETIRED_WARNINGS: [&str; 3] = [
     "Warning: Your account was flagged for potentially high-risk",
 ];
 
-/// `prompter` is the role of unwrapped user text: a person, or the agent that briefs a subagent.
-pub fn rows(message: &Json, prompter: Role, carried: &mut Carried) -> Vec<NewRow> {
+/// The rows of one block of a message. `prompter` is the role of unwrapped user text: a person, or the agent that
+/// briefs a subagent.
+pub fn rows(message: &Json, block: &Json, prompter: Role, carried: &mut Carried) -> Vec<NewRow> {
+    let Some(text) = block.as_str().or(block.text("text")) else {
+        return readable::media_note(block).map(|note| meta(label::INJECTED, note)).into_iter().collect();
+    };
     let mut rows = Vec::new();
-    for block in message.get("content").blocks() {
-        let Some(text) = block.as_str().or(block.text("text")) else {
-            rows.extend(readable::media_note(block).map(|note| meta(label::INJECTED, note)));
-            continue;
-        };
-        match message.text("role") {
-            Some("assistant") => rows.push(output::row(Kind::Text, Role::Assistant, text)),
-            Some("user") => user_block(text, prompter, carried, &mut rows),
-            _ if is_boilerplate(text.trim_start()) => {}
-            _ => rows.extend(instructions_note(text).map_or_else(|| output::injected(text), |note| vec![note])),
-        }
+    match message.text("role") {
+        Some("assistant") => rows.push(output::row(Kind::Text, Role::Assistant, text)),
+        Some("user") => user_block(text, prompter, carried, &mut rows),
+        _ if is_boilerplate(text.trim_start()) => {}
+        _ => rows.extend(instructions_note(text).map_or_else(|| output::injected(text), |note| vec![note])),
     }
     rows
 }

@@ -1,20 +1,32 @@
 //! Codex CLI: rollouts of every generation, and the index of titles.
 
+mod authors;
+mod code_mode;
+mod import;
+mod known;
 mod messages;
 mod names;
 mod outcome;
 mod replay;
 mod rollout;
+mod script;
 mod tools;
 mod usage;
 
 use std::collections::HashMap;
 use std::io::{self, BufRead};
 
+pub use import::codex_import_source;
 pub use rollout::Rollout;
 
 use crate::json::Json;
-use crate::{lines, repair, text};
+use crate::output::Carried;
+use crate::{Parser, format, lines, repair, text};
+
+/// A parser for a rollout that Codex imported from a transcript which relic reads itself.
+pub fn codex_without_imported_turns(file_stem: &str, carried: &mut Carried) -> Box<dyn Parser> {
+    Box::new(format::Reader::Codex(Rollout::new(file_stem, carried).without_imported_turns()))
+}
 
 /// Whether an object is a whole line of a rollout, not something nested in one.
 pub fn is_record(value: &Json) -> bool {

@@ -44,6 +44,11 @@ impl Replay {
         matches!(self, Self::OlderTurn | Self::Burst(_))
     }
 
+    /// Whether a line that [`Self::advance`] took for a copy certainly is one. A burst may include the first prompt.
+    pub fn is_certain(self) -> bool {
+        !matches!(self, Self::Burst(_))
+    }
+
     /// Another thread's header shows that a copy follows, whatever this thread's own header said.
     pub fn meet_foreign_header(&mut self, time: Timestamp) {
         match *self {

@@ -1,5 +1,9 @@
 //! The lines of a rollout. Text comes from response items alone, because events repeat it.
+//!
+//! A row's keys come from its text, and tombstones and redactions are stored under them. So that they never change, a
+//! row is first drafted as relic 0.1 read it, then given its keys, and only then corrected.
 
+use jiff::Timestamp;
 use relic_proto::ids::Key;
 use relic_proto::sync::NewRow;
 use relic_proto::{Kind, Role, label};
@@ -8,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::replay::Replay;
 use super::tools::Tools;
 use super::usage::{Tokens, Usage};
-use super::{messages, names};
+use super::{authors, import, known, messages, names};
 use crate::json::Json;
 use crate::output::{self, Carried, Output, meta};
 use crate::text;
@@ -28,6 +32,9 @@ pub struct Rollout {
     replay: Replay,
     usage: Usage,
     tools: Tools,
+    /// When the running turn really began, if it was imported.
+    imported_at: Option<Timestamp>,
+    skips_imported_turns: bool,
 }
 
 impl Rollout {
@@ -36,6 +43,10 @@ impl Rollout {
         carried.session = Some(thread.clone()).filter(|thread| !thread.is_empty());
         carried.next_seq = names::first_seq(file_stem);
         Self { root: thread, ..Self::default() }
+    }
+
+    pub fn without_imported_turns(self) -> Self {
+        Self { skips_imported_turns: true, ..self }
     }
 
     pub fn read(&mut self, line: &Json, output: &mut Output) {
@@ -57,7 +68,7 @@ impl Rollout {
         let thread = output.carried.session.as_deref().unwrap_or_default();
         let is_copy = self.replay.advance(output.time(), line.get("ordinal").as_integer(), turn, thread);
         if let Some(turn) = turn {
-            self.turn = text::name(turn);
+            self.start_turn(turn, payload, output);
         }
 
         let mut rows = Vec::new();
@@ -75,17 +86,57 @@ impl Rollout {
                 let request = self.usage.record(payload);
                 self.push_reply(request.filter(|_| !is_copy), output);
             }
-            ("event_msg", _) => rows.extend(event(payload, output)),
-            ("response_item", _) => rows = self.item(payload, is_copy, output),
+            ("event_msg", _) => {
+                self.tools.observe(payload);
+                rows.extend(event(payload, output));
+            }
+            ("response_item", "message") => {}
+            ("response_item", _) => rows.extend(self.item(payload, output)),
             ("compacted", _) => rows.push(match payload.text("message") {
                 Some(summary) => meta(label::SUMMARY, summary),
                 None => meta(label::COMPACTION, "Conversation compacted"),
             }),
             ("inter_agent_communication", _) => rows.push(between_agents(payload)),
+            _ if !known::gives_no_row(kind, "") => output.note_unknown(kind, payload),
             _ => {}
         }
-        for row in rows.into_iter().filter(output::is_worth_keeping) {
-            self.emit(row, output);
+        let mut drafts: Vec<_> = rows.into_iter().map(|row| (0, row)).collect();
+        if (kind, payload.kind()) == ("response_item", "message") {
+            let prompter = if self.is_subagent && !is_copy { Role::System } else { Role::User };
+            for (at, block) in payload.get("content").blocks().iter().enumerate() {
+                drafts.extend(
+                    messages::rows(payload, block, prompter, &mut output.carried).into_iter().map(|row| (at, row)),
+                );
+            }
+        }
+        let is_inherited = self.is_subagent && is_copy && self.replay.is_certain();
+        // The `compacted` line that follows has the same summary.
+        let is_summary = line.get("metadata").flag("compaction_output") == Some(true);
+        let is_stored_elsewhere = is_inherited || is_summary || (self.skips_imported_turns && self.is_imported());
+        if is_inherited {
+            output.part.spawned.clear();
+        }
+        for (block, mut row) in drafts.into_iter().filter(|(_, row)| output::is_worth_keeping(row)) {
+            self.give_keys(&mut row, output);
+            if !is_stored_elsewhere {
+                self.correct(row, payload, block, output).into_iter().for_each(|row| self.push(row, output));
+            }
+        }
+    }
+
+    fn is_imported(&self) -> bool {
+        self.turn.starts_with(import::TURN_PREFIX)
+    }
+
+    fn start_turn(&mut self, turn: &str, event: &Json, output: &mut Output) {
+        let was_imported = self.is_imported();
+        self.turn = text::name(turn);
+        let started = output::parse_time(event.get("started_at")).or(self.imported_at);
+        self.imported_at = started.filter(|_| self.is_imported());
+        if self.is_imported() && !was_imported {
+            let mut note = meta(label::INJECTED, import::NOTE);
+            self.give_keys(&mut note, output);
+            output.push(note);
         }
     }
 
@@ -124,25 +175,21 @@ impl Rollout {
         carried.forked_from = forked_from;
     }
 
-    fn item(&mut self, item: &Json, is_copy: bool, output: &mut Output) -> Vec<NewRow> {
+    fn item(&mut self, item: &Json, output: &mut Output) -> Option<NewRow> {
         match item.kind() {
-            "message" => {
-                let prompter = if self.is_subagent && !is_copy { Role::System } else { Role::User };
-                messages::rows(item, prompter, &mut output.carried)
-            }
-            "agent_message" => vec![between_agents(item)],
+            "agent_message" => Some(between_agents(item)),
             "reasoning" => {
                 let text = joined_text(item.get("summary").blocks().iter().chain(item.get("content").blocks()));
-                vec![output::row(Kind::Thinking, Role::Assistant, text)]
+                Some(output::row(Kind::Thinking, Role::Assistant, text))
             }
-            kind if kind.ends_with("_call") => vec![self.tools.call_row(item, &mut output.carried)],
-            kind if kind.ends_with("_output") => vec![self.tools.result_row(item, output)],
-            _ => Vec::new(),
+            kind if kind.ends_with("_call") => Some(self.tools.call_row(item, &mut output.carried)),
+            kind if kind.ends_with("_output") => Some(self.tools.result_row(item, output)),
+            _ => unknown("response_item", item, output),
         }
     }
 
-    fn emit(&self, mut row: NewRow, output: &mut Output) {
-        let content = output::content_hash(&row);
+    fn give_keys(&self, row: &mut NewRow, output: &mut Output) {
+        let content = output::content_hash(row);
         let content_bytes = content.0.to_le_bytes();
         row.key = match row.call_id.as_deref().filter(|id| id.len() >= UNIQUE_CALL_ID_BYTES) {
             Some(id) if row.kind == Kind::ToolCall => Key::of(&[b"call", id.as_bytes()]),
@@ -151,10 +198,30 @@ impl Rollout {
             None => output.content_key(content),
         };
         row.origin = Key::of(&[b"codex origin", self.root.as_bytes(), self.turn.as_bytes(), &content_bytes]);
+    }
+
+    fn correct(&mut self, mut row: NewRow, record: &Json, block: usize, output: &Output) -> Vec<NewRow> {
+        match (row.kind, record.kind()) {
+            (Kind::ToolCall | Kind::ToolResult, _) => {
+                return self.tools.correct(row, record, output.carried.cwd.as_deref());
+            }
+            (_, "message") if !authors::correct(&mut row, record, block) => return Vec::new(),
+            (_, "message") => import::unflatten(&mut row),
+            (Kind::Text, _) => authors::between_agents(&mut row, self.is_subagent),
+            _ => {}
+        }
+        vec![row]
+    }
+
+    fn push(&self, mut row: NewRow, output: &mut Output) {
         if row.role == Role::Assistant {
             row.model.clone_from(&self.model);
         }
+        let pushed = output.part.rows.len();
         output.push(row);
+        if let (Some(row), Some(time)) = (output.part.rows.get_mut(pushed), self.imported_at) {
+            row.timestamp = time;
+        }
     }
 
     fn push_reply(&self, request: Option<(Key, Tokens)>, output: &mut Output) {
@@ -175,8 +242,15 @@ fn event(event: &Json, output: &mut Output) -> Option<NewRow> {
         }
         "error" => Some(meta(label::API_ERROR, event.text("message")?)),
         "thread_name_updated" => output.title(label::CUSTOM_TITLE, event.text("thread_name")),
-        _ => None,
+        _ => unknown("event_msg", event, output),
     }
+}
+
+fn unknown(kind: &str, payload: &Json, output: &mut Output) -> Option<NewRow> {
+    if !known::gives_no_row(kind, payload.kind()) {
+        output.note_unknown(&format!("{kind}/{}", payload.kind()), payload);
+    }
+    None
 }
 
 fn between_agents(message: &Json) -> NewRow {

@@ -253,3 +253,34 @@ fn history_gives_a_part_for_each_run_and_expands_pastes() {
     let keys: std::collections::BTreeSet<Key> = parts.iter().flat_map(|part| &part.rows).map(|row| row.key).collect();
     assert_eq!(keys.len(), 4);
 }
+
+#[test]
+fn replies_that_a_fork_repeats_with_their_old_times_are_inherited() {
+    let queued = json!({"type": "queue-operation", "timestamp": "2026-05-01T11:00:00Z"});
+    let copy = reply("a", json!([]), json!({"output_tokens": 7}));
+    assert!(part(main_file(SESSION), &[queued, copy.clone()]).replies[0].inherited);
+    assert!(!part(main_file(SESSION), &[copy]).replies[0].inherited);
+}
+
+#[test]
+fn a_gateways_reply_of_several_calls_counts_once() {
+    let at = |second: u8, mut line: Value| {
+        line["message"]["id"] = json!("relay");
+        with(line, json!({"timestamp": format!("2026-05-01T10:00:0{second}Z")}))
+    };
+    let spent = |uuid, input: u64| reply(uuid, json!([]), json!({"input_tokens": input}));
+    let lines = [at(1, spent("a", 10)), result("1", ""), at(2, spent("b", 10)), result("2", ""), at(3, spent("c", 30))];
+    assert_eq!(totals([&part(main_file(SESSION), &lines)]), [40, 0, 0, 0]);
+}
+
+#[test]
+fn a_compaction_request_counts_and_gives_no_row() {
+    let lines = [
+        attachment("1", json!({"type": "model_call", "sent": {"model": "opus"}})),
+        user("2", "Summarise the conversation"),
+        attachment("3", json!({"type": "model_call", "came": {"usage": {"input_tokens": 100, "output_tokens": 5}}})),
+    ];
+    let format = Format::ClaudeTranscript { session: Some(SESSION.into()), agent: Some(crate::MODEL_CALLS.into()) };
+    let calls = check(format, &lines, &[]);
+    assert_eq!((totals([&calls]), calls.replies[0].model.as_deref()), ([100, 5, 0, 0], Some("opus")));
+}

@@ -70,8 +70,11 @@ fn a_fork_counts_only_its_own_usage() {
             let fork = part(rollout(FORK), &keep(lines));
             assert_eq!((fork.id.as_str(), fork.forked_from.as_deref()), (FORK, Some(THREAD)));
             assert_eq!(totals([&fork]), [5, 0, 0, 0]);
-            assert_eq!(fork.rows[0].origin, parent.rows[0].origin);
-            assert!(!has_turn_ids || fork.rows[1].origin != parent.rows[0].origin);
+            assert!(!has_turn_ids || fork.rows.last().unwrap().origin != parent.rows[0].origin);
+            match fork.parent {
+                Some(_) if has_turn_ids => assert_eq!(fork.rows.len(), 1),
+                _ => assert_eq!(fork.rows[0].origin, parent.rows[0].origin),
+            }
         }
     }
     let origin = |thread| part(rollout(thread), &[message(0, "user", "yes")]).rows[0].origin;

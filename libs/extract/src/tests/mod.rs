@@ -1,6 +1,8 @@
 //! Small fixtures, each read through the public API.
 
+mod authors;
 mod claude;
+mod code_mode;
 mod codex;
 mod damage;
 mod fuzz;

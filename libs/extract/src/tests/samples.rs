@@ -33,7 +33,9 @@ fn the_samples_give_their_known_usage_whole_or_in_pieces() {
             if index % 8 == 0 {
                 pieces::check_pieces(&format, &bytes, &mut fastrand::Rng::with_seed(index as u64));
             }
-            parts.extend(extract(format, &bytes).sessions);
+            let extracted = extract(format, &bytes);
+            assert!(extracted.problems.iter().all(|it| !it.message.contains("unknown")), "{:?}", extracted.problems);
+            parts.extend(extracted.sessions);
         }
         let known =
             ["input", "output", "cache_read", "cache_write"].map(|key| expected[harness][key].as_u64().unwrap());

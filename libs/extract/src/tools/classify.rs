@@ -91,7 +91,7 @@ fn polled_process(input: &str) -> Option<Key> {
     line.split_whitespace().last().map(process_key)
 }
 
-fn process_key(id: &str) -> Key {
+pub(crate) fn process_key(id: &str) -> Key {
     Key::of(&[id.as_bytes()])
 }
 
@@ -117,9 +117,9 @@ pub fn output_lines(output: &str) -> impl Iterator<Item = &str> {
     lines.filter(|line| line.contains(char::is_alphanumeric) && exit_code_in(line).is_none())
 }
 
-/// A compaction's summary without Claude Code's fixed first line and the model's working notes.
+/// A compaction's summary without the harness's fixed first line and the model's working notes.
 pub fn summary_gist(summary: &str) -> &str {
-    if !summary.starts_with("This session is being continued") {
+    if !["This session is being continued", "Another language model started"].iter().any(|it| summary.starts_with(it)) {
         return summary;
     }
     summary.split_once("\nSummary:").or_else(|| summary.split_once('\n')).map_or(summary, |(_, rest)| rest)
