@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use relic_harness::{Layout, PACKED_SUFFIX, Pattern};
+use relic_harness::{Layout, PACKED_SUFFIX, Pattern, fits_segment as fits};
 
 const ANY_FOLDERS: &str = "**/";
 
@@ -39,13 +39,6 @@ pub fn folders_to_list(folder: PathBuf, patterns: Vec<Pattern>) -> Vec<(PathBuf,
     names.into_iter().flat_map(|name| folders_to_list(folder.join(name), inside(&patterns, name))).collect()
 }
 
-fn fits(segment: &str, name: &str) -> bool {
-    match segment.split_once('*') {
-        Some((head, tail)) => name.strip_prefix(head).is_some_and(|rest| rest.ends_with(tail)),
-        None => segment == name,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -62,5 +55,12 @@ mod tests {
         assert_eq!(layout_of(&chats, "a.ledger.jsonl"), None);
         assert_eq!(layout_of(&inside(&chats, "a"), "b.jsonl.zst"), Some(Layout::Subagent));
         assert_eq!(layout_of(&patterns, "a.jsonl"), None);
+    }
+
+    #[test]
+    fn a_name_may_have_several_wildcards() {
+        let patterns = [("!*.*.jsonl*", Layout::Session), ("*.jsonl.reset.*", Layout::Session)];
+        let names = ["a.jsonl.reset.10.5Z.zst", "a.trace.jsonl.reset.1", "a.jsonl.deleted.1", "a.jsonl"];
+        assert_eq!(names.map(|name| layout_of(&patterns, name).is_some()), [true, false, false, false]);
     }
 }

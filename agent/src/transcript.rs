@@ -127,7 +127,10 @@ impl<'a> Transcript<'a> {
             sessions.extend(carried.session.clone().map(|id| SessionPart { id, ..SessionPart::default() }));
         }
         for part in &mut sessions {
-            self.sidecar.apply(part);
+            // A subagent that shares its parent's transcript does not share its title.
+            if part.parent.is_none() || part.parent != carried.session {
+                self.sidecar.apply(part);
+            }
             part.project = reading.projects.of(part.cwd.as_deref(), extracted.remote.as_deref());
         }
         if let Some(off) = &mut reading.off {
@@ -157,7 +160,7 @@ impl<'a> Transcript<'a> {
     }
 
     fn carry(&self, sessions: &[SessionPart]) -> Carried {
-        let own_id = || sessions.iter().find(|part| !part.history).map(|part| part.id.clone());
+        let own_id = || sessions.iter().rfind(|part| !part.history).map(|part| part.id.clone());
         let session = self.carried.session.clone().or_else(own_id);
         let has_rows = self.carried.has_rows || sessions.iter().any(|part| !part.rows.is_empty());
         Carried {

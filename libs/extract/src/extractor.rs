@@ -121,6 +121,9 @@ impl Extractor {
 
         let Pass { newlines, utf16, parser, mut output, damage, .. } = pass;
         let damaged = damage.into_iter().map(|(damage, (line, count))| problem(damage, line, count));
+        if at_end {
+            parser.pause(&mut output);
+        }
         let extracted = Extracted {
             consumed,
             at_end,

@@ -235,7 +235,7 @@ impl<'de> Visitor<'de> for Seed<'_> {
             let value = if !self.whole && is_bulky(&key) {
                 Json::Skipped(map.next_value::<&RawValue>()?.get())
             } else {
-                let whole = self.whole || key == "input" || key == "arguments";
+                let whole = self.whole || matches!(&*key, "input" | "arguments" | "args");
                 map.next_value_seed(Seed { depth: self.depth + 1, whole, ..self })?
             };
             fields.push((key, value));

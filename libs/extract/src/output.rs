@@ -1,6 +1,7 @@
 //! Collects what one read yields, and gives every row its place, time and clean strings.
 
 use std::collections::BTreeMap;
+use std::mem;
 
 use jiff::Timestamp;
 use relic_proto::ids::Key;
@@ -167,7 +168,7 @@ pub struct Output {
     pub carried: Carried,
     /// The rows of the session that is being read.
     pub part: SessionPart,
-    /// Earlier runs of a prompt history.
+    /// Earlier runs of a prompt history, or the subagents whose records lie between their parent's.
     pub finished: Vec<SessionPart>,
     pub line_types: BTreeMap<String, u64>,
     pub(crate) problems: Vec<Problem>,
@@ -249,6 +250,20 @@ impl Output {
         Some(self.carried.session.get_or_insert_with(|| format!("unnamed-{}", Key::of(&[&first.0.to_le_bytes()]))))
     }
 
+    /// Gives the rows that `read` makes to the session `SESSION.AGENT`.
+    pub fn in_subagent(&mut self, agent: &str, read: impl FnOnce(&mut Self)) {
+        let Some(main) = self.carried.session.clone() else { return read(self) };
+        let id = text::name(&format!("{main}.{agent}"));
+        let known = self.finished.iter().rposition(|part| part.id == id).map(|at| self.finished.remove(at));
+        let (parent, cwd, branch) = (Some(main), self.carried.first_cwd.clone(), self.carried.first_branch.clone());
+        let child = known.unwrap_or(SessionPart { id, parent: parent.clone(), cwd, branch, ..SessionPart::default() });
+        let own = (mem::replace(&mut self.part, child), mem::replace(&mut self.carried.parent, parent));
+        read(self);
+        self.carried.parent = own.1;
+        let child = mem::replace(&mut self.part, own.0);
+        self.finished.extend(Some(child).filter(|child| !child.rows.is_empty() || !child.replies.is_empty()));
+    }
+
     /// Says whether some of the line's rows were dropped.
     pub fn end_line(&mut self) -> bool {
         // A read may end here, unless its rows are waiting for a time.
@@ -256,7 +271,7 @@ impl Output {
             self.carried.is_settled = true;
         }
         self.line_bytes = 0;
-        std::mem::take(&mut self.is_crowded)
+        mem::take(&mut self.is_crowded)
     }
 
     pub fn push(&mut self, mut row: NewRow) {

@@ -29,6 +29,9 @@ pub trait Parser: SavedParser + Send + Sync {
         self.read(root, output, spill);
     }
 
+    /// Called at the end of the input, which may still grow, to count tokens that later records would correct.
+    fn pause(&self, _output: &mut Output) {}
+
     /// The git remote that the transcript recorded, without credentials.
     fn remote(&self) -> Option<String> {
         None

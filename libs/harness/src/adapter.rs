@@ -24,12 +24,10 @@ pub trait Adapter: Sync {
 
     /// The harness's folders on this machine: the one that its first variable names, or else its usual ones.
     fn roots(&self, host: &Host) -> Vec<PathBuf> {
-        let Profile { variables, folders, .. } = self.profile();
-        if let Some(folder) = variables.first().and_then(|name| host.variables.get(name)) {
+        if let Some(folder) = self.profile().variables.first().and_then(|name| host.variables.get(name)) {
             return vec![folder.clone()];
         }
-        let mut usual = folders.iter().map(|folder| host.home.join(folder));
-        usual.next().into_iter().chain(usual.filter(|folder| folder.is_dir())).collect()
+        self.profile().folders_in(&host.home)
     }
 
     /// Names a file among the harness's, wherever it is moved. The hub keeps a cursor under each name.
@@ -103,9 +101,25 @@ pub struct Profile {
     pub memory: Memory,
 }
 
-/// A path in which a segment may hold one `*`, and `**/` is any number of folders. A file name that begins with `!`
+impl Profile {
+    /// The first of the usual roots, and the others that exist.
+    pub fn folders_in(&self, home: &Path) -> Vec<PathBuf> {
+        let mut usual = self.folders.iter().map(|folder| home.join(folder));
+        usual.next().into_iter().chain(usual.filter(|folder| folder.is_dir())).collect()
+    }
+}
+
+/// A path in which `*` is any part of a name, and `**/` is any number of folders. A file name that begins with `!`
 /// leaves those files out. A file also fits with `.zst` after its name.
 pub type Pattern = (&'static str, Layout);
+
+/// Whether the name of a file or folder fits one segment of a [`Pattern`].
+pub fn fits_segment(segment: &str, name: &str) -> bool {
+    let Some((head, rest)) = segment.split_once('*') else { return segment == name };
+    let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = name.strip_prefix(head).and_then(|name| name.strip_suffix(tail));
+    between.and_then(|name| middle.split('*').try_fold(name, |name, part| Some(name.split_once(part)?.1))).is_some()
+}
 
 /// Sessions' titles, by an id that no other harness uses.
 pub type Titles = HashMap<String, String>;
@@ -160,4 +174,15 @@ pub struct JsonServer {
     pub variables_key: &'static str,
     /// Text that the harness takes for the start of a variable, and that a path therefore can't hold.
     pub variable_mark: Option<&'static str>,
+}
+
+impl JsonServer {
+    /// `mcpServers.NAME = {command, args, env}`
+    pub const USUAL: Self = Self {
+        table: &["mcpServers"],
+        fields: "{}",
+        arguments_key: Some("args"),
+        variables_key: "env",
+        variable_mark: Some("${"),
+    };
 }

@@ -16,6 +16,7 @@ pub mod version;
 
 use std::sync::LazyLock;
 
+pub use adapter::fits_segment;
 pub use adapter::{Adapter, Host, JsonServer, Memory, Pattern, Profile, Registration, Resume, TitleIndex, Titles};
 pub use database::{Database, Records, StoredSession};
 use relic_proto::Harness;

@@ -62,10 +62,7 @@ impl Adapter for Peri {
         });
         let shape = JsonServer {
             table: if is_at_top == Some(true) { &["mcpServers"] } else { &["config", "mcpServers"] },
-            fields: "{}",
-            arguments_key: Some("args"),
-            variables_key: "env",
-            variable_mark: Some("${"),
+            ..JsonServer::USUAL
         };
         vec![Registration::JsonServer(file, shape)]
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use jiff::Timestamp;
 use relic_extract::json::Json;
 use relic_extract::output::{self, Output};
 use relic_extract::tools::{self, Call};
@@ -19,6 +20,7 @@ pub struct Rows<'a> {
     pub output: &'a mut Output,
     id: Option<&'a str>,
     original: Option<&'a str>,
+    is_inherited: bool,
     model: Option<&'a str>,
     counts: HashMap<Key, u32>,
 }
@@ -46,10 +48,18 @@ pub struct Tokens {
     pub cache_write_1h: u64,
 }
 
+impl Tokens {
+    pub fn reply(self, key: Key, timestamp: Timestamp, model: Option<&str>) -> Reply {
+        let Self { input, output, cache_read, cache_write: cache_write_5m, cache_write_1h } = self;
+        let model = model.map(text::name);
+        Reply { key, timestamp, model, input, output, cache_read, cache_write_5m, cache_write_1h, inherited: false }
+    }
+}
+
 impl<'a> Rows<'a> {
-    /// `id` need only be unique in its session. Without one, rows are keyed by their content and time.
+    /// `id` need only be unique in its session. Without one, rows are keyed by their time and their call id or content.
     pub fn new(output: &'a mut Output, id: Option<&'a str>) -> Self {
-        Self { output, id, original: None, model: None, counts: HashMap::new() }
+        Self { output, id, original: None, is_inherited: false, model: None, counts: HashMap::new() }
     }
 
     /// The model of the assistant's rows and of the reply.
@@ -59,7 +69,17 @@ impl<'a> Rows<'a> {
 
     /// Marks the record as a fork's copy of the one with this id.
     pub fn copy_of(self, original: Option<&'a str>) -> Self {
-        Self { original, ..self }
+        Self { original, ..self.inherited(original.is_some()) }
+    }
+
+    /// Marks a fork's copy of a record that has no id.
+    pub fn inherited(self, is_inherited: bool) -> Self {
+        Self { is_inherited, ..self }
+    }
+
+    /// The tool of a call that is still open.
+    pub fn tool_of(&self, call_id: Option<&str>) -> Option<&str> {
+        self.output.carried.calls.tool_of(call_id?)
     }
 
     pub fn cwd(&self) -> Option<&str> {
@@ -148,17 +168,9 @@ impl<'a> Rows<'a> {
 
     /// `name` tells the request from every other in any session and harness, and is the same for each copy of it.
     pub fn reply(&mut self, name: &[&str], tokens: Tokens) {
-        self.output.push_reply(Reply {
-            key: Key::of(&name.iter().map(|part| part.as_bytes()).collect::<Vec<_>>()),
-            timestamp: self.output.time(),
-            model: self.model.map(text::name),
-            input: tokens.input,
-            output: tokens.output,
-            cache_read: tokens.cache_read,
-            cache_write_5m: tokens.cache_write,
-            cache_write_1h: tokens.cache_write_1h,
-            inherited: self.original.is_some(),
-        });
+        let key = Key::of(&name.iter().map(|part| part.as_bytes()).collect::<Vec<_>>());
+        let reply = tokens.reply(key, self.output.time(), self.model);
+        self.output.push_reply(Reply { inherited: self.is_inherited, ..reply });
     }
 
     pub fn push(&mut self, mut row: NewRow) {
@@ -169,7 +181,8 @@ impl<'a> Rows<'a> {
         let (sort, content) = (Key::of(&[row.kind.as_str().as_bytes(), label, call_id]), output::content_hash(&row));
         let count = self.counts.entry(sort).and_modify(|count| *count += 1).or_default();
         let key_in = |id: &str| Key::of(&[id.as_bytes(), &sort.0.to_le_bytes(), &count.to_le_bytes()]);
-        row.key = self.id.map_or_else(|| self.output.content_key(content), key_in);
+        let unnamed = if row.call_id.is_some() { sort } else { content };
+        row.key = self.id.map_or_else(|| self.output.content_key(unnamed), key_in);
         // An id may be short, or the same in every session, so the time is part of the origin.
         let (original, time) = (self.original.map_or(row.key, key_in), self.output.time().as_microsecond());
         row.origin = Key::of(&[&original.0.to_le_bytes(), &content.0.to_le_bytes(), &time.to_le_bytes()]);
@@ -189,6 +202,13 @@ pub fn process_key(id: &str) -> Key {
 /// A call that is shown by its input, and that touches `path`.
 pub fn on_file(input: &Json, path: Option<&str>, cwd: Option<&str>) -> Call {
     Call { files: path.map(|path| tools::absolute(path, cwd)).into_iter().collect(), ..Call::generic(input, cwd) }
+}
+
+/// Code that calls other tools. Its result is relic's if it calls one of relic's tools or runs its command.
+pub fn script(code: String) -> Call {
+    let names_tool = ["relic__", "MCP.relic", "mcp_relic_"].iter().any(|name| code.contains(name));
+    let asks_relic = names_tool || code.split(['"', '\'', '`']).any(recall::runs_relic);
+    Call { text: code, label: asks_relic.then_some(label::RECALL), files: Vec::new() }
 }
 
 /// The text of the first of these fields that has any.

@@ -88,6 +88,11 @@ impl Calls {
         }
     }
 
+    pub fn tool_of(&self, id: &str) -> Option<&str> {
+        let id = Key::of(&[id.as_bytes()]);
+        self.answered.iter().chain(&self.open).rfind(|call| call.0 == id).map(|call| call.1.as_str())
+    }
+
     fn answer(&mut self, id: Key) -> Option<Remembered> {
         if let Some(at) = self.open.iter().rposition(|call| call.0 == id) {
             push_bounded(&mut self.answered, self.open.remove(at), ANSWERED_CALLS);

@@ -63,13 +63,7 @@ impl Adapter for Cursor {
     }
 
     fn registrations(&self, host: &Host) -> Vec<Registration> {
-        let shape = JsonServer {
-            table: &["mcpServers"],
-            fields: r#"{"type": "stdio"}"#,
-            arguments_key: Some("args"),
-            variables_key: "env",
-            variable_mark: Some("${"),
-        };
+        let shape = JsonServer { fields: r#"{"type": "stdio"}"#, ..JsonServer::USUAL };
         vec![Registration::JsonServer(self.roots(host)[0].join("mcp.json"), shape)]
     }
 

@@ -127,3 +127,18 @@ fn reading_line_by_line_gives_the_same_and_saves_no_conversation() {
         }
     }
 }
+
+#[test]
+fn a_transcript_that_is_pushed_after_each_line_ends_with_the_same_tokens() {
+    for fixtures in all() {
+        for source in fixtures.sources.iter().filter(|source| !source.layout.is_document()) {
+            let (bytes, mut extractor) = (bytes_of(source), source.extractor());
+            let (mut whole, mut grown) = (Archive::default(), Archive::default());
+            whole.add(extract(source, &bytes).sessions);
+            for mut line in bytes.split_inclusive(|byte| *byte == b'\n') {
+                grown.add(extractor.read(&mut line, usize::MAX, &mut |_| None).unwrap().sessions);
+            }
+            assert_eq!(grown.replies(), whole.replies(), "{}", source.path.display());
+        }
+    }
+}

@@ -27,10 +27,7 @@ fn files_below(folder: &Path) -> Vec<PathBuf> {
 fn fits(pattern: &[&str], path: &[&str]) -> bool {
     match (pattern, path) {
         (["**", rest @ ..], [_, deeper @ ..]) => fits(rest, path) || fits(pattern, deeper),
-        ([segment, rest @ ..], [name, deeper @ ..]) => {
-            let ends = |(head, tail): (&str, &str)| name.strip_prefix(head).is_some_and(|rest| rest.ends_with(tail));
-            segment.split_once('*').map_or(segment == name, ends) && fits(rest, deeper)
-        }
+        ([segment, rest @ ..], [name, deeper @ ..]) => relic_harness::fits_segment(segment, name) && fits(rest, deeper),
         _ => pattern.is_empty() && path.is_empty(),
     }
 }
