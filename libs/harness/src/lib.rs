@@ -8,6 +8,7 @@ pub mod codex;
 pub mod cursor;
 mod database;
 mod files;
+pub mod gemini;
 pub mod opencode;
 pub mod peri;
 pub mod rows;
@@ -31,6 +32,7 @@ pub static ALL: &[&dyn Adapter] = &[
     &opencode::OpenCode,
     &peri::Peri,
     &cursor::Cursor,
+    &gemini::Gemini,
 ];
 
 pub static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| names().map(Harness::as_str).collect());
