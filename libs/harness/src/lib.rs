@@ -11,6 +11,7 @@ mod files;
 pub mod gemini;
 pub mod opencode;
 pub mod peri;
+pub mod qwen;
 pub mod rows;
 mod source;
 pub mod version;
@@ -33,6 +34,7 @@ pub static ALL: &[&dyn Adapter] = &[
     &peri::Peri,
     &cursor::Cursor,
     &gemini::Gemini,
+    &qwen::Qwen,
 ];
 
 pub static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| names().map(Harness::as_str).collect());
