@@ -11,6 +11,7 @@ mod files;
 pub mod gemini;
 pub mod opencode;
 pub mod peri;
+pub mod pi;
 pub mod qwen;
 pub mod rows;
 mod source;
@@ -35,6 +36,7 @@ pub static ALL: &[&dyn Adapter] = &[
     &cursor::Cursor,
     &gemini::Gemini,
     &qwen::Qwen,
+    &pi::Pi,
 ];
 
 pub static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| names().map(Harness::as_str).collect());
