@@ -9,6 +9,7 @@ pub mod cursor;
 mod database;
 mod files;
 pub mod gemini;
+pub mod openclaw;
 pub mod opencode;
 pub mod peri;
 pub mod pi;
@@ -37,6 +38,7 @@ pub static ALL: &[&dyn Adapter] = &[
     &gemini::Gemini,
     &qwen::Qwen,
     &pi::Pi,
+    &openclaw::OpenClaw,
 ];
 
 pub static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| names().map(Harness::as_str).collect());
