@@ -5,6 +5,7 @@
 mod adapter;
 pub mod claude;
 pub mod codex;
+pub mod copilot;
 pub mod cursor;
 mod database;
 mod files;
@@ -39,6 +40,7 @@ pub static ALL: &[&dyn Adapter] = &[
     &qwen::Qwen,
     &pi::Pi,
     &openclaw::OpenClaw,
+    &copilot::Copilot,
 ];
 
 pub static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| names().map(Harness::as_str).collect());
