@@ -41,6 +41,10 @@ impl Fixture {
     fn push(&mut self, content: &str) -> Vec<Chunk> {
         write(self.path(), content);
         let source = Source::new(&Claude, self.path(), Layout::Subagent, &fs::metadata(self.path()).unwrap());
+        self.push_source(source)
+    }
+
+    fn push_source(&mut self, source: Source) -> Vec<Chunk> {
         let config = AgentConfig {
             state_dir: PathBuf::new(),
             machine_name: String::new(),
@@ -132,4 +136,15 @@ fn a_new_sidecar_alone_is_sent_once_without_rows() {
     assert_eq!((part.id.as_str(), part.parent.as_deref(), part.rows.len()), ("s.a", Some("s.b"), 0));
     assert_eq!((part.title.as_deref(), part.spawned_by.as_deref()), (Some("Find the leak"), Some("call")));
     assert!(fixture.push(&lines(&["one"])).is_empty());
+}
+
+#[test]
+fn a_subagent_in_its_parents_file_does_not_take_its_title() {
+    let mut roots = Roots::default();
+    let fixtures = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../libs/harness/tests/fixtures");
+    roots.add(&relic_harness::copilot::Copilot, fixtures.join("copilot"));
+    let source = crate::scan::scan(&roots).sources.into_iter().find(|source| source.name == "copilot/shop-main");
+    let chunks = Fixture::new().push_source(source.unwrap());
+    let titles: Vec<_> = chunks[0].sessions.iter().map(|part| (&*part.id, part.title.as_deref())).collect();
+    assert_eq!(titles, [("shop-main.c5", None), ("shop-main", Some("Cart: round the total once"))]);
 }
