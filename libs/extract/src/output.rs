@@ -108,7 +108,7 @@ pub(crate) fn make_injected(row: &mut NewRow) {
 }
 
 /// Takes a harness's wrappers off the start of a prompt. If nothing else is there, the row is no prompt.
-pub(crate) fn unwrap_prompt(row: &mut NewRow, is_machine_tag: impl Fn(&str) -> bool) {
+pub fn unwrap_prompt(row: &mut NewRow, is_machine_tag: impl Fn(&str) -> bool) {
     let has_ending = |tag: &str| {
         MACHINE_TAG_ENDINGS
             .iter()

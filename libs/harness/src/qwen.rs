@@ -17,6 +17,21 @@ use crate::{Adapter, Host, JsonServer, Layout, Memory, Profile, Registration, Re
 const HOME_VARIABLE: &str = "QWEN_HOME";
 /// It moves the sessions, and leaves the settings and instructions.
 const RUNTIME_VARIABLE: &str = "QWEN_RUNTIME_DIR";
+/// How the subtypes begin that give no rows.
+const BOOKKEEPING: &[&str] = &[
+    "agent_",
+    "at_command",
+    "attribution_",
+    "background_task_",
+    "branch_checkpoint",
+    "file_history_",
+    "goal_",
+    "parent_session",
+    "session_",
+    "slash_command",
+    "turn_result",
+    "user_text_elements",
+];
 
 pub struct Qwen;
 
@@ -115,7 +130,8 @@ impl Parser for Chat {
             (_, Some("slash_command")) if payload.text("phase") != Some("result") => {
                 rows.note(label::COMMAND, payload.text("rawCommand").unwrap_or_default());
             }
-            _ => {}
+            (_, Some(subtype)) if BOOKKEEPING.iter().any(|start| subtype.starts_with(start)) => {}
+            _ => rows.output.note_unknown(&line_type, line),
         }
     }
 

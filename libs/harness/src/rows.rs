@@ -90,7 +90,9 @@ impl<'a> Rows<'a> {
     pub fn prompt(&mut self, text: &str) {
         let role = if self.output.carried.parent.is_some() { Role::System } else { Role::User };
         if !text.contains("</relic-history>") && text::leading_tag(text.trim_start()) != Some("relic-history") {
-            return self.push(output::row(Kind::Text, role, text));
+            let mut row = output::row(Kind::Text, role, text);
+            output::unwrap_prompt(&mut row, |_| false);
+            return self.push(row);
         }
         let (rest, ids) = recall::split_history(text);
         self.push(output::row(Kind::Text, role, rest.trim()));

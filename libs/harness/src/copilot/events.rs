@@ -10,6 +10,18 @@ use super::tools;
 use super::usage::Usage;
 use crate::rows::{self, Rows};
 
+/// How the types begin that give no rows, or repeat another's text.
+const BOOKKEEPING: &[&str] = &[
+    "session.",
+    "assistant.turn_",
+    "assistant.intent",
+    "tool.execution_",
+    "permission.",
+    "hook.",
+    "skill.",
+    "subagent.",
+];
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Events {
     usage: Usage,
@@ -109,7 +121,8 @@ impl Events {
             "session.info" if data.text("infoType") == Some("rewind") => rows.note(label::ROLLBACK, said),
             "session.info" | "session.warning" | "system.notification" => rows.injected(said),
             "abort" => rows.note(label::INTERRUPTED, "Request aborted"),
-            _ => {}
+            kind if BOOKKEEPING.iter().any(|start| kind.starts_with(start)) => {}
+            kind => rows.output.note_unknown(kind, data),
         }
     }
 }

@@ -75,7 +75,7 @@ impl Chat {
             "error" => rows.note(label::API_ERROR, &said()),
             "info" if said().starts_with("Request cancelled") => rows.note(label::INTERRUPTED, &said()),
             "info" | "warning" => rows.injected(&said()),
-            _ => {}
+            kind => rows.output.note_unknown(kind, message),
         }
     }
 }

@@ -82,7 +82,8 @@ impl<D: Dialect> Entries<D> {
                 rows.escape(message.text("command").unwrap_or_default(), message.text("output").unwrap_or_default());
             }
             "custom" | "hookMessage" => rows.injected(&readable::content(content)),
-            _ => {}
+            "system" => {}
+            role => rows.output.note_unknown(&format!("message/{role}"), message),
         }
     }
 }
@@ -110,7 +111,8 @@ impl<D: Dialect> Parser for Entries<D> {
             }
             "branch_summary" => rows.note(label::ROLLBACK, entry.text("summary").unwrap_or("Conversation rewound")),
             "custom_message" => rows.injected(&readable::content(entry.get("content"))),
-            _ => {}
+            "model_change" | "thinking_level_change" | "label" | "custom" | "context_edit" | "usage" => {}
+            kind => rows.output.note_unknown(kind, entry),
         }
 
         let usage = if message.has("usage") { message.get("usage") } else { entry.get("usage") };

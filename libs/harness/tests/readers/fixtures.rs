@@ -142,3 +142,13 @@ fn a_transcript_that_is_pushed_after_each_line_ends_with_the_same_tokens() {
         }
     }
 }
+
+#[test]
+fn a_record_of_an_unknown_type_that_holds_text_is_a_problem() {
+    let record =
+        br#"{"type":"novelty","id":"1","content":"words that would be lost","data":{"a":"and these words too"}}"#;
+    for fixtures in all().filter(|fixtures| ["gemini", "qwen", "pi", "openclaw", "copilot"].contains(&fixtures.name)) {
+        let problems = extract(&fixtures.sources[0], record).problems;
+        assert!(problems.len() == 1 && problems[0].message.contains("`novelty`"), "{}: {problems:?}", fixtures.name);
+    }
+}
