@@ -122,14 +122,16 @@ fn describe(preview: &ForgetAnswer, before: Option<Timestamp>) -> Text {
     if preview.sessions > 0 && !preview.single_rows.is_empty() {
         text.end_line().push(STRONG, "Other sessions lose their copies:").end_line();
     }
-    list_rows(&mut text, &preview.single_rows, preview.single_row_count);
+    // Another session is named in full, since the user may want to forget it too.
+    let name: fn(&str) -> &str = if preview.sessions > 0 { |id| id } else { output::short_session };
+    list_rows(&mut text, &preview.single_rows, preview.single_row_count, name);
     describe_what_stays(&mut text, preview);
     text
 }
 
-fn list_rows(text: &mut Text, rows: &[ForgottenRow], count: u64) {
+fn list_rows(text: &mut Text, rows: &[ForgottenRow], count: u64, name: fn(&str) -> &str) {
     for row in rows {
-        text.push(ID, row.id.short()).push(FAINT, format!("  {}  ", row.session));
+        text.push(ID, row.id.short()).push(FAINT, format!("  {}  ", name(&row.session)));
         text.push(PLAIN, &row.excerpt).end_line();
     }
     let unlisted = count.saturating_sub(rows.len() as u64);
@@ -148,7 +150,7 @@ fn describe_what_stays(text: &mut Text, preview: &ForgetAnswer) {
     }
     if preview.quote_count > 0 {
         text.end_line().push(STRONG, ForgetAnswer::QUOTES).end_line();
-        list_rows(text, &preview.quotes, preview.quote_count);
+        list_rows(text, &preview.quotes, preview.quote_count, output::short_session);
         let remedy =
             format!("Add --quotes to forget {} more, or name one with --row.", counted(preview.quote_count, "row"));
         text.push(FAINT, remedy).end_line();
