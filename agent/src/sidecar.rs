@@ -19,7 +19,8 @@ pub struct Sidecar(SubagentMeta);
 impl Sidecar {
     pub fn of(source: &Source, titles: &Titles) -> Self {
         let mut meta = source.adapter.sidecar(source, titles);
-        meta.title = meta.title.or_else(|| source.session.as_ref()?.title.clone());
+        meta.title =
+            meta.title.or_else(|| source.session.as_ref()?.title.clone()).map(relic_extract::text::without_nul);
         Self(meta)
     }
 

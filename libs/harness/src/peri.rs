@@ -83,8 +83,8 @@ impl Adapter for Peri {
         database.query(sql, [], |row| {
             let [id, parent, title, cwd, updated, revision] = [0, 1, 2, 3, 4, 5].map(|column| text_at(row, column));
             Ok(StoredSession {
-                id: text::name(&id.unwrap_or_default()),
-                parent: parent.as_deref().map(text::name),
+                id: id.unwrap_or_default(),
+                parent,
                 title,
                 cwd,
                 modified: updated.and_then(|time| parse_time(&Json::String(time.into()))).unwrap_or_default(),

@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use relic_extract::Extractor;
 use relic_extract::output::Carried;
+use relic_extract::{Extractor, text};
 use relic_proto::Harness;
 use relic_proto::ids::Key;
 
@@ -145,8 +145,8 @@ impl Source {
     pub fn extractor(&self) -> Extractor {
         let mut carried = Carried::default();
         if let Some(session) = &self.session {
-            carried.name_session(Some(session.id.clone()));
-            carried.parent.clone_from(&session.parent);
+            carried.name_session(Some(text::name(&session.id)));
+            carried.parent = session.parent.as_deref().map(text::name);
             carried.enter(session.cwd.as_deref());
         }
         let parser = self.adapter.parser(self, &mut carried);

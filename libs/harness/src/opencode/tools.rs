@@ -26,6 +26,8 @@ pub fn read(part: &Json, is_copy: bool, rows: &mut Rows) {
     };
     unpack(part.get("state"), |state| {
         let (input, metadata) = (state.get("input"), state.get("metadata"));
+        let time = |old, new| parse_time(state.get("time").get(old)).or(parse_time(part.get("time").get(new)));
+        rows.output.begin_record("part/tool/call", time("start", "created"));
         let call = describe(tool, input, rows.cwd()).unwrap_or_else(|| Call::generic(input, rows.cwd()));
         rows.call(tool, id, action(tool), call);
         if action(tool) == Action::Subagent
@@ -35,8 +37,7 @@ pub fn read(part: &Json, is_copy: bool, rows: &mut Rows) {
             rows.spawned(child, id);
         }
         if matches!(state.text("status"), Some("completed" | "error")) {
-            let end = parse_time(state.get("time").get("end")).or(parse_time(part.get("time").get("completed")));
-            rows.output.begin_record("part/tool/result", end);
+            rows.output.begin_record("part/tool/result", time("end", "completed"));
             result(tool, id, state, rows);
         }
     });
@@ -104,6 +105,12 @@ fn result(tool: &str, id: Option<&str>, state: &Json, rows: &mut Rows) {
         // The result of a subagent in the background only names it.
         Action::Subagent if is_running => rows.result(id, |_| Action::Other, &printed, succeeded),
         Action::Read => rows.result(id, action, without_instructions(&printed), succeeded),
+        _ if tool == "question" => {
+            let answers = metadata.get("answers").items().iter().flat_map(Json::blocks).filter_map(Json::as_str);
+            let answers = answers.collect::<Vec<_>>().join("\n");
+            rows.result(id, action, if answers.is_empty() { &printed } else { "The user answered." }, succeeded);
+            rows.prompt(&answers);
+        }
         // OpenCode answers a malformed call through this tool.
         _ => rows.result(id, action, &printed, Outcome { failed: Some(tool == "invalid"), ..succeeded }),
     }

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::iter::{empty, once};
 use std::path::{Path, PathBuf};
 
+use relic_extract::output::parse_time;
 use relic_extract::text;
 
 use super::records::{self, record};
@@ -47,6 +48,8 @@ pub fn watch(source: &mut Source) {
     let messages = json_files(&folder).unwrap_or_default();
     for path in messages.iter().rev().take(WATCHED_MESSAGES).chain([&folder]) {
         if let Ok(metadata) = path.metadata() {
+            // An emptied session file must not pass for an empty session.
+            source.size += metadata.len();
             source.modified = source.modified.max(version::modified(&metadata));
             source.depend_on(version::settled(&metadata));
         }
@@ -65,7 +68,7 @@ pub fn records(session_file: &Path, session: &str) -> io::Result<Records> {
     // An id begins with its time, but that wraps around every two years. A damaged file stays behind its neighbour.
     let mut time = None;
     messages.sort_by_cached_key(|path| {
-        time = files::field(path, |message| message.get("time").get("created").as_integer()).or(time);
+        time = files::field(path, |message| parse_time(message.get("time").get("created"))).or(time);
         time
     });
     let messages = messages.into_iter().flat_map(move |path| records::or_error(message(&storage, &path)));
