@@ -133,7 +133,7 @@ impl Parser for Messages {
             "system_reminder" => {
                 rows.injected(first_text(body.get("reminder"), &["body", "summary"]).unwrap_or_default())
             }
-            _ => {}
+            _ => rows.output.note_unknown(kind, body),
         }
     }
 

@@ -80,7 +80,6 @@ impl Messages {
         self.session_created = session.get("time").get("created").as_integer().unwrap_or(0);
         let carried = &mut output.carried;
         carried.enter(session.text("directory"));
-        carried.parent = carried.parent.take().or(session.text("parentID").map(text::name));
         carried.forked_from = carried.forked_from.take().or(session.text("forkOf").map(text::name));
     }
 
@@ -128,13 +127,15 @@ impl Messages {
                     rows.note(label::SUMMARY, message.text("summary").unwrap_or_default());
                 });
             }
-            _ => {}
+            "compaction" | "idle" | "agent-switched" | "model-switched" | "location-switched" => {}
+            _ => output.note_unknown(kind, message),
         }
         failure(message.get("error"), &mut Rows::new(output, Some(&self.message.id)));
     }
 
     fn part(&mut self, part: &Json, output: &mut Output) {
-        output.begin_record(&format!("part/{}", part.kind()), None);
+        let line_type = format!("part/{}", part.kind());
+        output.begin_record(&line_type, None);
         let (words, author, is_copy) = (part.text("text").unwrap_or_default(), self.message.author, self.is_copy());
         let is_machines = part.flag("synthetic") == Some(true) || part.flag("ignored") == Some(true);
         match part.kind() {
@@ -152,7 +153,8 @@ impl Messages {
                 let command = part.text("command").map(|name| format!("/{name}\n")).unwrap_or_default();
                 rows.note(label::COMMAND, &(command + part.text("prompt").unwrap_or_default()));
             }),
-            _ => {}
+            "step-start" | "step-finish" | "snapshot" | "patch" | "agent" | "retry" => {}
+            _ => output.note_unknown(&line_type, part),
         }
     }
 

@@ -63,6 +63,7 @@ impl Adapter for OpenCode {
     fn parser(&self, source: &Source, carried: &mut Carried) -> Box<dyn Parser> {
         if self.assembles(source) {
             carried.name_session(Some(text::name(&source.stem())));
+            carried.parent = tree::parent(&source.path);
         }
         Box::new(messages::Messages::default())
     }
@@ -104,7 +105,8 @@ impl Adapter for OpenCode {
     }
 
     fn parent(&self, source: &Source) -> Option<PathBuf> {
-        self.assembles(source).then(|| tree::parent(&source.path))?
+        let parent = self.assembles(source).then(|| tree::parent(&source.path))??;
+        Some(source.path.with_file_name(format!("{}.json", text::base_name(&parent))))
     }
 
     fn assembles(&self, source: &Source) -> bool {

@@ -36,10 +36,8 @@ pub fn title(session_file: &Path) -> Option<String> {
     })
 }
 
-pub fn parent(session_file: &Path) -> Option<PathBuf> {
-    let name =
-        files::field(session_file, |session| Some(format!("{}.json", text::base_name(session.text("parentID")?))));
-    Some(session_file.with_file_name(name?))
+pub fn parent(session_file: &Path) -> Option<String> {
+    files::field(session_file, |session| session.text("parentID").map(text::name))
 }
 
 /// The session's own file is not written when a reply ends.
