@@ -1,6 +1,7 @@
 //! A harness that the product doesn't have, pushed by real passes to a real hub.
 
 mod quill;
+mod stores;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -39,6 +39,8 @@ pub struct Call {
     pub model: Option<String>,
     /// Its own result, then those of later polls.
     pub results: Vec<TimelineRow>,
+    /// A harness that records no results gives its calls no ids.
+    has_id: bool,
     /// Set by [`super::verdicts::judge`].
     pub verdict: Verdict,
 }
@@ -57,9 +59,9 @@ impl Event {
         if let What::Call(call) = &self.what { Some(call) } else { None }
     }
 
-    /// The files that it changed. An edit that failed or got no result changed none.
+    /// The files that it changed. An edit that failed, or whose result never came, changed none.
     pub fn changed_files(&self) -> &[String] {
-        let is_done = |call: &&Call| call.results.last().is_some_and(|result| result.is_error != Some(true));
+        let is_done = |call: &&Call| call.results.last().map_or(!call.has_id, |result| result.is_error != Some(true));
         self.call().filter(|call| call.action == Action::Edit).filter(is_done).map_or(&[], |call| &call.files)
     }
 
@@ -112,7 +114,7 @@ pub async fn load(session: &SessionHandle, detail: Detail) -> sqlx::Result<Vec<E
 }
 
 impl Call {
-    fn new(TimelineRow { tool, model, files, activity, input, .. }: TimelineRow) -> Self {
+    fn new(TimelineRow { tool, model, files, activity, input, call_id, .. }: TimelineRow) -> Self {
         let (tool, action) = (tool.unwrap_or_default(), activity.action);
         let opaque = |input: &str| (action, format!("{tool} {input}"), Command::opaque(&tool, input));
         let (action, text, command) = match (action, activity.commands) {
@@ -124,7 +126,16 @@ impl Call {
             }
             _ => opaque(&input),
         };
-        Self { action, text, command, files, model, results: Vec::new(), verdict: Verdict::Unknown }
+        Self {
+            action,
+            text,
+            command,
+            files,
+            model,
+            results: Vec::new(),
+            has_id: call_id.is_some(),
+            verdict: Verdict::Unknown,
+        }
     }
 
     pub fn in_background(&self) -> bool {
