@@ -10,6 +10,7 @@ use relic_redact::Tally;
 use zstd::bulk::Compressor;
 use zstd::zstd_safe::CParameter;
 
+use crate::held::Held;
 use crate::transcript::Piece;
 
 /// This is the lowest level that keeps real transcripts clearly under 6% of their size.
@@ -43,8 +44,16 @@ pub enum Ending {
     Whole,
     /// The source's project or folder is off.
     Off,
-    /// The source is a prompt history, and was sent without the prompts that are off.
+    /// Nothing tells the source's project, which may be one that is off.
+    Unplaced(Box<Held>),
+    /// The session went into an off folder. The hub has what came before, and keeps the session private.
+    Closed,
+    /// As `Closed`, but the hub is too old to turn the session private, and so was sent nothing more.
+    LeftOpen,
+    /// The source is a prompt history that was sent without the prompts that are off, or has no rows to judge it by.
     Filtered,
+    /// The source has no readable rows to judge it by, so only the user hears of its damage.
+    Damaged(Problem),
     /// The file was deleted after the scan.
     Gone,
     /// A newer extractor has already pushed the source.

@@ -1,8 +1,9 @@
 //! Which files the hub already holds in full. Losing this costs time, never data.
 //!
-//! The file is a checksum, a line of JSON, then four little-endian `u64` for each source.
+//! The file is a checksum, a line of JSON, then four little-endian `u64` for each source. While anything is off, a
+//! source has a second stamp, which says under which rules it was last judged.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use relic_harness::{Layout, Source};
@@ -10,6 +11,7 @@ use relic_proto::ids::Key;
 use relic_proto::sync::Welcome;
 use serde::{Deserialize, Serialize};
 
+use crate::held::Held;
 use crate::ledger::Ledger;
 use crate::log_mark::LastMark;
 
@@ -38,10 +40,19 @@ struct Header {
     suffixed: BTreeSet<Key>,
     /// A hash of what was off in the last pass.
     off: Option<Key>,
+    /// Rules may come back to what they were, after passes that reopened sessions, so a verdict is tied to this count.
+    #[serde(default)]
+    rule_changes: u64,
     /// A hash of the config's globs, when the hub was last told what they fit.
     withheld: Option<Key>,
     #[serde(default = "Ledger::before_memory")]
     memory: Ledger,
+    /// By the key of the source's name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    held: BTreeMap<Key, Held>,
+    /// The sessions that were pushed as part of the dotfiles around them have been looked at again.
+    #[serde(default)]
+    regrouped: bool,
 }
 
 #[derive(Debug, Default)]
@@ -127,15 +138,27 @@ impl Cache {
         self.stamps.get(&key(name)).copied()
     }
 
+    /// Whether the hub holds all of the file that may leave the machine, and knows what to keep private.
     pub fn is_pushed(&self, source: &Source) -> bool {
-        let is_current = |version| Some(version) == source.version || Some(version) == self.off_version(source);
-        self.stamp(&source.name).is_some_and(|stamp| is_current(stamp.version) && stamp.path_key == source.path_key)
+        match self.header.off {
+            Some(_) => self.has_stamp(judged(key(&source.name)), source, self.off_version(source)),
+            None => self.is_whole(source),
+        }
     }
 
-    /// The version to stamp on a file that was held back. It changes with the rules, so the file is then judged again.
+    /// Whether the hub holds all of the file.
+    pub fn is_whole(&self, source: &Source) -> bool {
+        self.has_stamp(key(&source.name), source, source.version)
+    }
+
+    fn has_stamp(&self, key: Key, source: &Source, version: Option<Key>) -> bool {
+        self.stamps.get(&key).is_some_and(|stamp| Some(stamp.version) == version && stamp.path_key == source.path_key)
+    }
+
+    /// The version in the second stamp. It changes with the rules, so the file is then judged again.
     fn off_version(&self, source: &Source) -> Option<Key> {
         let (version, off) = source.version.zip(self.header.off)?;
-        Some(Key::of(&[&version.0.to_le_bytes(), &off.0.to_le_bytes()]))
+        Some(Key::of(&[&version.0.to_le_bytes(), &off.0.to_le_bytes(), &self.header.rule_changes.to_le_bytes()]))
     }
 
     /// A guess at how much of a file that is not pushed will have to be read.
@@ -145,24 +168,43 @@ impl Cache {
 
     /// Notes that the hub holds all that the file held when it was scanned.
     pub fn record(&mut self, source: &Source) {
-        self.record_as(source, source.version);
+        self.record_as(source, source.version, self.off_version(source));
     }
 
     /// Notes that the hub holds all of the file that may leave the machine.
     pub fn record_off(&mut self, source: &Source) {
-        self.record_as(source, self.off_version(source));
+        self.record_as(source, None, self.off_version(source));
     }
 
-    fn record_as(&mut self, source: &Source, version: Option<Key>) {
-        let stamp = Stamp { version: version.unwrap_or_default(), path_key: source.path_key, size: source.size };
-        self.is_changed |= self.stamps.insert(key(&source.name), stamp) != Some(stamp);
+    /// Notes that the file is held back because its project is unknown.
+    pub fn record_held(&mut self, source: &Source, held: Held) {
+        self.record_off(source);
+        self.header.held.insert(key(&source.name), held);
+        self.is_changed = true;
+    }
+
+    /// Those that their harness has yet to delete, soonest to expire first.
+    pub fn held(&self) -> Vec<Held> {
+        let mut held: Vec<_> = self.header.held.values().filter(|it| Path::new(&it.file).exists()).cloned().collect();
+        held.sort_by_cached_key(|held| (held.expires.is_none(), held.expires, held.session.clone(), held.file.clone()));
+        held
+    }
+
+    fn record_as(&mut self, source: &Source, whole: Option<Key>, judged_as: Option<Key>) {
+        let name = key(&source.name);
+        let second = self.header.off.map(|_| (judged(name), judged_as));
+        for (key, version) in [(name, whole)].into_iter().chain(second) {
+            let stamp = Stamp { version: version.unwrap_or_default(), path_key: source.path_key, size: source.size };
+            self.is_changed |= self.stamps.insert(key, stamp) != Some(stamp);
+        }
+        self.is_changed |= self.header.held.remove(&name).is_some();
     }
 
     /// Notes how many sessions a database has, and whether the hub holds all of them that may leave the machine.
     pub fn record_database(&mut self, database: &Source, sessions: &[Source]) {
-        let is_pushed = sessions.iter().all(|session| self.is_pushed(session));
-        let version = self.off_version(database).or(database.version).filter(|_| is_pushed);
-        self.record_as(&Source { size: sessions.len() as u64, ..database.clone() }, version);
+        let whole = database.version.filter(|_| sessions.iter().all(|session| self.is_whole(session)));
+        let judged_as = self.off_version(database).filter(|_| sessions.iter().all(|session| self.is_pushed(session)));
+        self.record_as(&Source { size: sessions.len() as u64, ..database.clone() }, whole, judged_as);
     }
 
     pub fn sessions_in(&self, database: &Source) -> u64 {
@@ -173,11 +215,15 @@ impl Cache {
     pub fn prune(&mut self, sources: &[Source]) {
         let databases = || sources.iter().filter(|source| source.layout == Layout::Database);
         let expected = sources.len() + databases().map(|database| self.sessions_in(database) as usize).sum::<usize>();
+        let expected = if self.header.off.is_some() { 2 * expected } else { expected };
         let before = self.stamps.len();
         if before > expected + expected / 8 {
             let present: HashSet<Key> = sources.iter().map(|source| key(&source.name)).collect();
             let databases: HashSet<Key> = databases().map(|database| database.path_key).collect();
-            self.stamps.retain(|name, stamp| present.contains(name) || databases.contains(&stamp.path_key));
+            let is_judged = |name: &Key| self.header.off.is_some() && present.contains(&judged(*name));
+            self.stamps
+                .retain(|name, stamp| present.contains(name) || is_judged(name) || databases.contains(&stamp.path_key));
+            self.header.held.retain(|name, _| self.stamps.contains_key(name));
             self.is_changed |= self.stamps.len() < before;
         }
     }
@@ -192,7 +238,22 @@ impl Cache {
     }
 
     pub fn set_off(&mut self, off: Option<Key>) {
-        self.is_changed |= std::mem::replace(&mut self.header.off, off) != off;
+        if std::mem::replace(&mut self.header.off, off) == off {
+            return;
+        }
+        self.header.rule_changes += 1;
+        self.header.held.retain(|_, _| off.is_some());
+        self.is_changed = true;
+    }
+
+    /// The first time, has every transcript looked at again if `is_needed` says so.
+    pub fn regroup_once(&mut self, is_needed: impl FnOnce() -> bool) {
+        if !std::mem::replace(&mut self.header.regrouped, true) {
+            self.is_changed = true;
+            if is_needed() {
+                self.distrust();
+            }
+        }
     }
 
     pub fn withheld(&self) -> Option<Key> {
@@ -230,6 +291,11 @@ impl Cache {
 
 fn key(name: &str) -> Key {
     Key::of(&[name.as_bytes()])
+}
+
+/// Turns the key of a source's first stamp into that of its second, and back.
+fn judged(name: Key) -> Key {
+    Key(!name.0)
 }
 
 #[cfg(test)]

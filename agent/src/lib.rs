@@ -1,6 +1,7 @@
 //! Finds transcripts and pushes their rows to a hub.
 //!
 //! A pass is `scan` -> `transcript` (extract, then `outgoing`: redact and cut) -> `packer` -> `sender`, then `memory`.
+//! While anything is off, the `judge` first says how much of each transcript may leave.
 //! The hub keeps every cursor. The `cache` only spares a pass from opening files that have not changed.
 //! What is particular to a harness comes from [`relic_harness`].
 
@@ -10,8 +11,10 @@ mod client;
 mod config;
 mod databases;
 mod fingerprint;
+mod held;
 mod hub;
 mod input;
+mod judge;
 mod ledger;
 mod log_mark;
 mod memory;
@@ -26,6 +29,7 @@ mod patterns;
 mod places;
 mod plan;
 mod project;
+mod relatives;
 mod remote;
 mod scan;
 mod schedule;
@@ -33,18 +37,21 @@ mod selection;
 mod sender;
 mod sidecar;
 mod sniff;
+mod standing;
 mod state;
 mod summary;
+mod trail;
 mod transcript;
 
 pub use client::{ClientError, HubAddress, HubClient, install_tls_provider};
 pub use config::{AgentConfig, PushOptions, Roots};
+pub use held::{Held, Release};
 pub use hub::OnEvent;
 pub use memory::may_hold_notes;
 pub use off::OffPaths;
 pub use pass::Pass;
 pub use places::{LocalProject, local_projects, machine_id, project_unless_off};
-pub use plan::{pending_bytes, survey};
+pub use plan::{held_back, pending_bytes, release, survey};
 pub use project::project_of;
 pub use relic_harness::{Layout, Source};
 pub use scan::Scan;

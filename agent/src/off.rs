@@ -1,5 +1,6 @@
 //! Decides what must not leave the machine: projects that are `off` on the hub, and folders in the config.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,7 @@ use relic_proto::names::{NamePattern, is_within};
 use relic_proto::sharing::{Choices, Policy, ProjectKey, Sharing, Target};
 use relic_proto::sync::{KnownFolder, OffList, Project, ProjectBasis};
 
+use crate::held::Releases;
 use crate::off_folders;
 
 /// The globs of the config. One that fits a folder fits all that lies in it.
@@ -62,6 +64,8 @@ pub struct Off {
     machine_id: String,
     paths: OffPaths,
     policy: Policy,
+    /// The same without its globs.
+    by_name: Policy,
     /// Whether the hub's choices keep anything off.
     has_off_projects: bool,
     is_the_default: bool,
@@ -69,16 +73,42 @@ pub struct Off {
     off_names: Vec<NamePattern>,
     /// The folders that the hub knows, and those that were held back here.
     known: Vec<KnownFolder>,
+    /// How many of `known` are the hub's.
+    known_to_hub: usize,
+    /// Of the sessions that this machine has pushed.
+    pushed_from: HashSet<String>,
     off_folders_file: PathBuf,
+    pub releases: Releases,
 }
 
 impl Off {
     pub fn new(key: Key, machine_id: &str, paths: OffPaths, list: OffList, off_folders_file: PathBuf) -> Self {
+        let (known_to_hub, pushed_from) = (list.folders.len(), list.working_folders.into_iter().collect());
         let known = [list.folders, off_folders::load(&off_folders_file)].concat();
         let (policy, has_off_projects) = (list.choices.policy(), list.choices.keeps_anything_off());
         let (machine_id, off_names) = (machine_id.to_owned(), off_names(&list.choices, &policy));
+        let mut named = list.choices.clone();
+        named.rules.retain(|rule| !matches!(&rule.target, Target::Pattern(name) if NamePattern::new(name).is_glob()));
         let is_the_default = list.choices.default == Sharing::Off;
-        Self { key, machine_id, paths, policy, has_off_projects, is_the_default, off_names, known, off_folders_file }
+        Self {
+            key,
+            machine_id,
+            paths,
+            policy,
+            by_name: named.policy(),
+            has_off_projects,
+            is_the_default,
+            off_names,
+            known,
+            known_to_hub,
+            pushed_from,
+            off_folders_file,
+            releases: Releases::default(),
+        }
+    }
+
+    pub fn releasing(self, releases: Releases) -> Self {
+        Self { releases, ..self }
     }
 
     /// Work whose folder is unknown might be anything, and so is held back.
@@ -91,7 +121,7 @@ impl Off {
             return false;
         }
         let folder = project.root.as_deref().unwrap_or(cwd);
-        let site = ProjectKey::new(&project.name, project.basis, &self.machine_id, folder);
+        let site = self.site(cwd, project);
         if project.basis == ProjectBasis::Guess {
             return self.is_gone_folder_off(cwd, &site);
         }
@@ -116,6 +146,46 @@ impl Off {
     /// Whether only what the user has named may leave.
     pub fn is_the_default(&self) -> bool {
         self.is_the_default
+    }
+
+    /// Whether a rule fits the project, as opposed to the default.
+    pub fn has_rule(&self, cwd: &str, project: &Project) -> bool {
+        self.policy.chosen_level(&self.site(cwd, project)).is_some()
+    }
+
+    /// Whether a rule that is no glob fits the project. Only such a rule lifts an `off` that it would inherit.
+    pub fn is_named(&self, cwd: &str, project: &Project) -> bool {
+        self.by_name.chosen_level(&self.site(cwd, project)).is_some()
+    }
+
+    /// Whether the hub or this agent has seen the folder, or a checkout around it.
+    pub fn is_remembered(&self, cwd: &str) -> bool {
+        self.known.iter().any(|known| known.holds(cwd))
+    }
+
+    /// Whether a folder that is gone belongs to a project that the user can see in the lists, or has ruled on.
+    pub fn knows(&self, cwd: &str, guessed: &Project) -> bool {
+        let site = self.site(cwd, guessed);
+        self.is_remembered(cwd) && !self.releases.has_session_in(cwd)
+            || self.policy.named_sites().any(|named| *named == site)
+    }
+
+    /// The folders that the hub, its rules or this agent remember.
+    pub fn named_folders(&self) -> impl Iterator<Item = String> {
+        let ruled = self.policy.named_sites().filter_map(|site| Some(site.folder.as_ref()?.path.clone()));
+        self.known.iter().map(|known| known.path.clone()).chain(ruled)
+    }
+
+    /// Whether the hub may hold a session that started in `cwd`, under a project that it does not know to be off.
+    pub fn hub_may_show(&self, cwd: &str, is_stored: bool) -> bool {
+        let mut around = self.known[..self.known_to_hub].iter().filter(|known| known.holds(cwd)).peekable();
+        (is_stored || self.pushed_from.contains(cwd))
+            && !self.paths.fits(cwd)
+            && (around.peek().is_none() || around.any(|known| !self.is_off(&known.site)))
+    }
+
+    fn site(&self, cwd: &str, project: &Project) -> ProjectKey {
+        ProjectKey::new(&project.name, project.basis, &self.machine_id, project.root.as_deref().unwrap_or(cwd))
     }
 
     fn is_off(&self, site: &ProjectKey) -> bool {

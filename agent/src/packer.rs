@@ -15,7 +15,7 @@ use tokio::sync::mpsc;
 
 use crate::batch::{Ending, OpenBatch, PackedBatch};
 use crate::hub::{Hub, Stopped};
-use crate::places;
+use crate::judge::{Bound, Verdict};
 use crate::scan::unreadable;
 use crate::transcript::{ReadError, Reading, Transcript};
 
@@ -29,6 +29,8 @@ const CURSORS_A_REQUEST: usize = 256;
 pub struct Work {
     pub machine: Machine,
     pub sources: Vec<Source>,
+    /// Set for a source that the hub holds whole, and that is looked at only because the rules have changed.
+    pub stored: Vec<bool>,
     /// Set for a source whose further chunks the hub would turn down.
     pub abandoned: Vec<AtomicBool>,
     /// The size at which a batch is sent. It falls when the hub, or a proxy before it, finds a batch too large.
@@ -36,9 +38,9 @@ pub struct Work {
 }
 
 impl Work {
-    pub fn new(machine: Machine, sources: Vec<Source>) -> Self {
+    pub fn new(machine: Machine, sources: Vec<Source>, stored: Vec<bool>) -> Self {
         let abandoned = sources.iter().map(|_| AtomicBool::new(false)).collect();
-        Self { machine, sources, abandoned, batch_bytes: AtomicUsize::new(BATCH_BYTES) }
+        Self { machine, sources, stored, abandoned, batch_bytes: AtomicUsize::new(BATCH_BYTES) }
     }
 }
 
@@ -62,23 +64,27 @@ impl Packer {
         while !queue.is_empty() {
             let mut page = Vec::new();
             for (index, may_wait) in queue.drain(..queue.len().min(CURSORS_A_REQUEST)) {
-                match guarded(&work.sources[index], || is_off(&work.sources[index], reading)) {
-                    Ok(false) => page.push((index, may_wait)),
-                    Ok(true) => self.batch.add_ending(index, Ending::Off),
+                let source = &work.sources[index];
+                match guarded(source, || judge(source, work.stored[index], reading)).flatten() {
+                    Ok(bound) => page.push((index, may_wait, bound)),
                     Err(ending) => self.batch.add_ending(index, ending),
                 }
             }
             self.flush_if_full()?;
-            let mut cursors = self.cursors(page.iter().map(|(index, _)| &work.sources[*index]))?;
-            for (index, may_wait) in page {
+            let mut cursors = self.cursors(page.iter().map(|(index, ..)| &work.sources[*index]))?;
+            for (index, may_wait, bound) in page {
                 let source = &work.sources[index];
                 let ending = match cursors.remove(&source.name) {
                     Some(cursor) if cursor.checkpoint.extractor > source.adapter.profile().version => Ending::TooNew,
-                    Some(cursor) if may_wait && is_only_outdated(source, &cursor) => {
+                    stored if bound.closes && reading.judge.as_ref().is_some_and(|judge| !judge.hub_closes) => {
+                        stored.map_or(Ending::Off, |_| Ending::LeftOpen)
+                    }
+                    None if bound.closes && bound.end == 0 => Ending::Off,
+                    Some(cursor) if may_wait && !bound.closes && is_only_outdated(source, &cursor) => {
                         queue.push_back((index, false));
                         continue;
                     }
-                    cursor => self.pack_guarded(index, cursor.as_ref(), reading)?,
+                    cursor => self.pack_guarded(index, bound, cursor.as_ref(), reading)?,
                 };
                 self.batch.add_ending(index, ending);
                 self.flush_if_full()?;
@@ -97,25 +103,31 @@ impl Packer {
     fn pack_guarded(
         &mut self,
         index: usize,
+        bound: Bound,
         cursor: Option<&Cursor>,
         reading: &mut Reading,
     ) -> Result<Ending, Stopped> {
         let work = Arc::clone(&self.work);
         let source = &work.sources[index];
-        let is_filtered = source.layout == Layout::History && reading.off.is_some();
-        let whole = if is_filtered { Ending::Filtered } else { Ending::Whole };
-        guarded(source, || self.pack(index, cursor, reading)).map_or_else(Ok, |sent| sent.map(|()| whole))
+        let is_filtered = source.layout == Layout::History && reading.judge.is_some();
+        let whole = match (is_filtered, bound.closes) {
+            (true, _) => Ending::Filtered,
+            (_, true) => Ending::Closed,
+            _ => Ending::Whole,
+        };
+        guarded(source, || self.pack(index, bound, cursor, reading)).map_or_else(Ok, |sent| sent.map(|()| whole))
     }
 
     fn pack(
         &mut self,
         index: usize,
+        bound: Bound,
         cursor: Option<&Cursor>,
         reading: &mut Reading,
     ) -> Result<Result<(), Stopped>, ReadError> {
         let work = Arc::clone(&self.work);
         let source = &work.sources[index];
-        let mut transcript = Transcript::open(source, cursor, reading)?;
+        let mut transcript = Transcript::within(bound, source, cursor, reading)?;
         while !work.abandoned[index].load(Relaxed)
             && let Some(piece) = transcript.next_piece(reading)?
         {
@@ -151,10 +163,21 @@ fn guarded<T>(source: &Source, read: impl FnOnce() -> Result<T, ReadError>) -> R
     }
 }
 
-/// This is asked before even the source's name is sent. A prompt history is filtered prompt by prompt instead.
-fn is_off(source: &Source, Reading { off, projects, .. }: &mut Reading) -> Result<bool, ReadError> {
-    let Some(off) = off.as_mut().filter(|_| source.layout != Layout::History) else { return Ok(false) };
-    Ok(places::is_off(source, off, projects)?)
+/// What may be sent of a source, or why nothing is. This is asked before even the source's name is sent.
+fn judge(source: &Source, is_stored: bool, reading: &mut Reading) -> Result<Result<Bound, Ending>, ReadError> {
+    let Some(judge) = &mut reading.judge else { return Ok(Ok(Bound::WHOLE)) };
+    // A prompt history is filtered prompt by prompt instead.
+    if source.layout == Layout::History {
+        return Ok(if is_stored { Err(Ending::Whole) } else { Ok(Bound::as_scanned(source)) });
+    }
+    Ok(match judge.transcript(source, is_stored, &mut reading.projects)? {
+        Verdict::Send(bound) if bound.closes || !is_stored => Ok(bound),
+        _ if is_stored => Err(Ending::Whole),
+        Verdict::Send(_) | Verdict::Empty(None) => Err(Ending::Filtered),
+        Verdict::Empty(Some(problem)) => Err(Ending::Damaged(problem)),
+        Verdict::Off => Err(Ending::Off),
+        Verdict::Unplaced(held) => Err(Ending::Unplaced(held)),
+    })
 }
 
 /// Whether an older extractor read all that the file holds.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use relic_memory::Checkout;
 use relic_proto::Harness;
 use relic_proto::ids::Key;
 use relic_proto::sync::{Hello, Machine, Problem, Report, Wait, Welcome, Withhold};
@@ -12,7 +13,9 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use crate::cache::Cache;
+use crate::held::Releases;
 use crate::hub::{Hub, OffListChanged, OnEvent, Stopped, is_restored, off_list};
+use crate::judge::Judge;
 use crate::off::Off;
 use crate::outgoing::Outgoing;
 use crate::packer::Work;
@@ -61,7 +64,7 @@ impl Pass {
         let hub = client.map(|client| Hub { client, stop: self.stop.clone(), on_event: self.on_event.clone() });
         let live_hub = hub.as_ref().filter(|_| !self.options.dry_run);
 
-        let mut welcome = Welcome { any_harness: true, ..Welcome::default() };
+        let mut welcome = Welcome { any_harness: true, closes_sessions: true, ..Welcome::default() };
         if let Some(hub) = &hub {
             let hello = Hello { machine: machine.clone(), agent_version: env!("CARGO_PKG_VERSION").into() };
             let mut answer = hub.call(|| hub.client.hello(&hello)).await;
@@ -73,8 +76,12 @@ impl Pass {
             cache.meet(&welcome, &machine.id);
         }
         let mut log_position = welcome.log_position;
-        let off_key = self.off_key(&welcome);
+        let releases = Releases::load(&state.releases_path());
+        let off_key = self.off_key(&welcome, &releases);
         cache.set_off(off_key);
+        if welcome.closes_sessions && !self.options.import {
+            cache.regroup_once(|| self.config.environment.home.ancestors().any(|above| Checkout::at(above).is_some()));
+        }
         if let Some(hub) = live_hub.filter(|_| lock.is_some()) {
             self.withhold(hub, &machine, &welcome, &mut cache).await?;
         }
@@ -85,17 +92,25 @@ impl Pass {
         }
         summary.failures = scan.problems;
         let projects = self.projects(&state);
-        let off = match off_key.filter(|_| !scan.sources.is_empty()) {
+        let judge = match off_key.filter(|_| !scan.sources.is_empty()) {
             Some(key) => {
                 let list = off_list(hub.as_ref().filter(|_| welcome.off_list.is_some()), &machine).await?;
-                Some(Off::new(key, &machine.id, self.config.off_paths.clone(), list, state.off_folders_path()))
+                let off = Off::new(key, &machine.id, self.config.off_paths.clone(), list, state.off_folders_path());
+                Some(Judge::new(off.releasing(releases.clone()), welcome.closes_sessions, &self.config, &state))
             }
             None => None,
         };
-        let reading =
-            Reading { outgoing: outgoing.clone(), off, projects, titles: scan.titles, chunk_bytes: CHUNK_BYTES };
+        let stored = scan.sources.iter().map(|source| cache.is_whole(source)).collect();
+        let reading = Reading {
+            outgoing: outgoing.clone(),
+            judge,
+            projects,
+            titles: scan.titles,
+            chunk_bytes: CHUNK_BYTES,
+            hub_regroups: welcome.closes_sessions,
+        };
         let mut sender = Sender {
-            work: Arc::new(Work::new(machine.clone(), scan.sources)),
+            work: Arc::new(Work::new(machine.clone(), scan.sources, stored)),
             hub: hub.clone(),
             is_dry_run: live_hub.is_none(),
             stop: &self.stop,
@@ -107,6 +122,7 @@ impl Pass {
             off_list: welcome.off_list,
         };
         let mut outcome = sender.send_all(reading).await;
+        summary.held = cache.held();
         // Memory files come second, because the transcripts tell which folders to look in.
         if outcome.is_ok() {
             let mut step = memory::Step {
@@ -119,6 +135,7 @@ impl Pass {
                 off_key,
                 off_list: welcome.off_list,
                 off_folders: state.off_folders_path(),
+                releases,
                 cache,
                 summary: std::mem::take(summary),
                 log_position,
@@ -150,7 +167,7 @@ impl Pass {
         if self.options.import {
             return Projects::on_another_disk();
         }
-        Projects::on_this_disk(self.config.roots.clone()).remembering(off_folders::load(&state.off_folders_path()))
+        Projects::on_this_disk().remembering(off_folders::load(&state.off_folders_path()))
     }
 
     async fn lock(&self) -> anyhow::Result<(State, Option<File>)> {
@@ -205,11 +222,13 @@ impl Pass {
         Ok((scan, cache))
     }
 
-    /// Changes whenever what is off does. Unset while nothing is.
-    fn off_key(&self, welcome: &Welcome) -> Option<Key> {
+    /// Changes whenever what must stay on this machine may have. Unset while nothing is off.
+    fn off_key(&self, welcome: &Welcome, releases: &Releases) -> Option<Key> {
         let keys = [welcome.off_list, self.config.off_paths.key()];
         let bytes = keys.map(|key| key.unwrap_or_default().0.to_le_bytes());
-        keys.iter().any(Option::is_some).then(|| Key::of(&[bytes.as_flattened()]))
+        let key =
+            || Key::of(&[bytes.as_flattened(), &releases.key().0.to_le_bytes(), &[welcome.closes_sessions.into()]]);
+        keys.iter().any(Option::is_some).then(key)
     }
 
     /// Tells the hub which of the folders that it holds the config keeps off, when that has changed.

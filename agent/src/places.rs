@@ -13,33 +13,11 @@ use crate::input::Input;
 use crate::off::Off;
 use crate::project::Projects;
 use crate::sniff::identify;
+use crate::standing::{self, Standing};
 use crate::state::State;
+use crate::trail::Start;
 use crate::transcript::CHUNK_BYTES;
 use crate::{AgentConfig, HubClient, Roots, off_folders, plan};
-
-/// The first working folder of a transcript, and its project.
-#[derive(Default)]
-struct Place {
-    cwd: Option<String>,
-    project: Option<Project>,
-}
-
-/// Unset for a file that gives no rows.
-fn of(source: &Source, projects: &mut Projects) -> io::Result<Option<Place>> {
-    let mut input = Input::of(source)?;
-    let mut extractor = source.extractor();
-    let mut found = None;
-    loop {
-        let extracted = extractor.read(&mut input, 1, &mut |_| None)?;
-        if let Some(part) = extracted.sessions.into_iter().next() {
-            let project = projects.of(part.cwd.as_deref(), extracted.remote.as_deref());
-            found = Some(Place { cwd: part.cwd, project });
-        }
-        if extracted.at_end || found.as_ref().is_some_and(|place| place.cwd.is_some()) {
-            return Ok(found);
-        }
-    }
-}
 
 /// A prompt history outlives transcripts, so it may be all that is left of a project.
 fn prompt_folders(history: &Source) -> io::Result<BTreeSet<String>> {
@@ -55,25 +33,11 @@ fn prompt_folders(history: &Source) -> io::Result<BTreeSet<String>> {
     }
 }
 
-/// Whether a transcript must stay on this machine. A subagent stays with its parent, wherever it ran.
-pub fn is_off(source: &Source, off: &mut Off, projects: &mut Projects) -> io::Result<bool> {
-    let mut places = vec![of(source, projects)?.unwrap_or_default()];
-    if let Some(path) = source.adapter.parent(source)
-        && let Ok(metadata) = path.metadata()
-        && !off.holds_back(places[0].cwd.as_deref(), places[0].project.as_ref())
-    {
-        places.extend(of(&Source::new(source.adapter, path, Layout::Session, &metadata), projects)?);
-    }
-    let parent_folders = source.session.iter().flat_map(|session| &session.parent_folders);
-    places.extend(parent_folders.map(|cwd| Place { cwd: Some(cwd.clone()), project: projects.of(Some(cwd), None) }));
-    Ok(places.iter().any(|place| off.holds_back(place.cwd.as_deref(), place.project.as_ref())))
-}
-
 /// The first working folder of a transcript of any harness.
 pub fn working_folder(roots: &Roots, transcript: &Path) -> Option<String> {
     let is_one_session = |source: &Source| !matches!(source.layout, Layout::History | Layout::Database);
     let source = identify(transcript, roots).ok()?.filter(is_one_session)?;
-    of(&source, &mut Projects::on_another_disk()).ok()??.cwd
+    Start::of(&source).ok()??.cwd
 }
 
 /// A project that has transcripts or prompts on this machine.
@@ -88,8 +52,8 @@ pub struct LocalProject {
 /// The most recently active first. Nothing is sent anywhere.
 pub fn local_projects(config: &AgentConfig) -> anyhow::Result<Vec<LocalProject>> {
     let machine_id = machine_id(config)?;
-    let mut projects = Projects::on_this_disk(config.roots.clone())
-        .remembering(off_folders::load(&State::of(config, false).off_folders_path()));
+    let mut projects =
+        Projects::on_this_disk().remembering(off_folders::load(&State::of(config, false).off_folders_path()));
     let mut found: Vec<LocalProject> = Vec::new();
     let mut positions = BTreeMap::new();
     let mut note = |cwd: &str, project: Project, is_session: bool| {
@@ -106,7 +70,9 @@ pub fn local_projects(config: &AgentConfig) -> anyhow::Result<Vec<LocalProject>>
         plan::survey(config).sources.into_iter().partition(|source| source.layout == Layout::History);
     // A push reports the files that can't be read.
     for source in transcripts {
-        if let Ok(Some(Place { cwd: Some(cwd), project: Some(project) })) = of(&source, &mut projects) {
+        if let Ok(Some(Start { cwd: Some(cwd), remote, .. })) = Start::of(&source)
+            && let Some(project) = projects.of(Some(&cwd), remote.as_deref())
+        {
             note(&cwd, project, !source.is_subagent());
         }
     }
@@ -126,10 +92,10 @@ pub async fn project_unless_off(config: &AgentConfig, hub: &HubClient, cwd: &str
     let machine = Machine { id: machine_id(config)?, name: config.machine_name.clone(), import: false };
     let list = hub.off_list(&OffListRequest { machine: machine.clone() }).await?;
     let off_folders = State::of(config, false).off_folders_path();
-    let project =
-        Projects::on_this_disk(config.roots.clone()).remembering(off_folders::load(&off_folders)).of(Some(cwd), None);
+    let mut projects = Projects::on_this_disk().remembering(off_folders::load(&off_folders));
     let mut off = Off::new(Key::default(), &machine.id, config.off_paths.clone(), list, off_folders);
-    Ok(project.filter(|project| !off.holds_back(Some(cwd), Some(project))).map(|project| project.name))
+    let is_open = standing::of_start(&mut off, &mut projects, cwd, None) == Standing::Open;
+    Ok(projects.of(Some(cwd), None).filter(|_| is_open).map(|project| project.name))
 }
 
 /// The random id by which hubs know this machine.

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use anyhow::Context;
 use relic_harness::Source;
 
 use crate::cache::Cache;
+use crate::held::{Held, Release, Releases};
 use crate::scan::{self, Scan};
 use crate::selection::Selection;
 use crate::state::State;
@@ -25,6 +27,17 @@ pub fn pending_bytes(config: &AgentConfig) -> u64 {
     databases::list_changed(&mut scan, &mut cache);
     keep_pending(&mut scan.sources, &cache, &PushOptions::default());
     scan.sources.iter().map(|source| cache.new_bytes(source)).sum()
+}
+
+/// The transcripts that the last pushes held back because their project is unknown, soonest to expire first.
+pub fn held_back(config: &AgentConfig) -> Vec<Held> {
+    Cache::load(&State::of(config, false).cache_path()).held()
+}
+
+/// Lets later pushes send work whose project is unknown.
+pub fn release(config: &AgentConfig, release: Release) -> anyhow::Result<()> {
+    let file = State::of(config, false).releases_path();
+    Releases::load(&file).add(release).with_context(|| format!("cannot write {}", file.display()))
 }
 
 pub fn find(roots: &Roots, cache: &mut Cache) -> Scan {

@@ -2,29 +2,41 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use relic_memory::Checkout;
+use relic_memory::{Checkout, real_path};
 use relic_proto::names::WORKTREE_FOLDERS;
 use relic_proto::sync::{KnownFolder, Project, ProjectBasis};
 
 use crate::{Roots, remote};
 
 /// Remembers its answers, so it lasts for one pass.
+#[derive(Default)]
 pub struct Projects {
-    /// `None` for an import, whose folders are on another disk.
-    local_roots: Option<Roots>,
+    /// False for an import.
+    is_on_this_disk: bool,
+    home: Option<PathBuf>,
     off_folders: Vec<KnownFolder>,
+    /// The checkout that each worktree was made from, as git or a transcript remembers it.
+    worktrees: HashMap<PathBuf, PathBuf>,
     known: HashMap<String, Option<Project>>,
 }
 
 impl Projects {
-    pub fn on_this_disk(roots: Roots) -> Self {
-        Self { local_roots: Some(roots), off_folders: Vec::new(), known: HashMap::new() }
+    pub fn on_this_disk() -> Self {
+        Self { is_on_this_disk: true, home: std::env::home_dir(), ..Self::default() }
     }
 
     pub fn on_another_disk() -> Self {
-        Self { local_roots: None, off_folders: Vec::new(), known: HashMap::new() }
+        Self::default()
+    }
+
+    pub fn is_on_this_disk(&self) -> bool {
+        self.is_on_this_disk
+    }
+
+    pub fn home(&self) -> Option<&Path> {
+        self.home.as_deref()
     }
 
     pub fn remembering(self, off_folders: Vec<KnownFolder>) -> Self {
@@ -35,7 +47,8 @@ impl Projects {
     pub fn of(&mut self, cwd: Option<&str>, recorded_remote: Option<&str>) -> Option<Project> {
         let found = cwd.and_then(|cwd| {
             if !self.known.contains_key(cwd) {
-                self.known.insert(cwd.to_owned(), self.look_up(cwd));
+                let project = self.look_up(cwd);
+                self.known.insert(cwd.to_owned(), project);
             }
             self.known[cwd].clone()
         });
@@ -45,11 +58,82 @@ impl Projects {
         }
     }
 
-    fn look_up(&self, cwd: &str) -> Option<Project> {
+    /// Notes that the harness made the worktree `folder` while it worked in `origin`.
+    pub fn note_worktree(&mut self, folder: &str, origin: &str) {
+        if let Some(checkout) = self.checkouts_above(origin).first() {
+            self.add_worktree(folder.into(), checkout.as_ref());
+        }
+    }
+
+    /// Notes the worktrees that git remembers for the checkout at `root`.
+    pub fn note_worktrees_of(&mut self, root: &Path) {
+        Checkout::at(root).iter().flat_map(Checkout::worktrees).for_each(|folder| self.add_worktree(folder, root));
+    }
+
+    fn add_worktree(&mut self, folder: PathBuf, checkout: &Path) {
+        let main = Checkout::at(checkout).filter(|checkout| checkout.main_root().join(".git").exists());
+        let main = main.as_ref().map_or(checkout, Checkout::main_root);
+        if !folder.exists() && self.worktrees.insert(real_path(&folder), main.to_owned()).is_none() {
+            self.known.retain(|_, project| project.as_ref().is_some_and(|known| known.basis != ProjectBasis::Guess));
+        }
+    }
+
+    /// For a folder in a worktree, even a deleted one, the checkout that the worktree was made from.
+    pub fn main_checkout(&self, cwd: &str) -> Option<String> {
+        let live = || {
+            let checkout = self.checkouts(Path::new(cwd)).next().filter(|checkout| checkout.common_dir.is_some())?;
+            Some(checkout.main_root().to_string_lossy().into_owned())
+        };
+        self.deleted_worktree(Path::new(cwd)).map(|(_, main)| main.to_string_lossy().into_owned()).or_else(live)
+    }
+
+    /// The checkouts at and above a folder that may be gone, nearest first.
+    pub fn checkouts_above(&self, cwd: &str) -> Vec<String> {
+        self.checkouts(Path::new(cwd)).map(|checkout| checkout.root.to_string_lossy().into_owned()).collect()
+    }
+
+    /// The checkout around the home folder, for a plain folder that lies in it without being part of it.
+    pub fn home_checkout_above(&mut self, cwd: &str) -> Option<String> {
+        self.of(Some(cwd), None).filter(|project| project.basis == ProjectBasis::Folder && project.root.is_none())?;
+        let checkout = self.home()?.ancestors().find_map(Checkout::at)?;
+        let is_above = real_path(cwd.as_ref()).starts_with(real_path(&checkout.root));
+        is_above.then(|| checkout.root.to_string_lossy().into_owned())
+    }
+
+    fn checkouts(&self, folder: &Path) -> impl Iterator<Item = Checkout> {
+        let above = folder.ancestors().filter(move |_| self.is_on_this_disk() && folder.is_absolute());
+        let holds = move |checkout: &Checkout| self.home().is_none_or(|home| checkout.holds(folder, home));
+        above.filter_map(Checkout::at).filter(holds)
+    }
+
+    /// Its root, and its main checkout.
+    fn deleted_worktree<'a>(&self, folder: &'a Path) -> Option<(&'a Path, &Path)> {
+        let above = folder.ancestors().take_while(|above| !self.worktrees.is_empty() && !above.exists());
+        above.into_iter().find_map(|above| Some((above, self.worktrees.get(&real_path(above))?.as_path())))
+    }
+
+    /// A worktree often lies beside its checkout, as `shop-fix` or in `shop.worktrees`.
+    fn look_beside(&mut self, folder: &Path) {
+        for above in folder.ancestors() {
+            let name = folder_name(above);
+            for (end, _) in name.match_indices(['-', '.', '_']).filter(|(end, _)| *end > 0) {
+                let checkout = above.with_file_name(&name[..end]);
+                self.note_worktrees_of(&checkout);
+                let is_in_worktrees = &name[end + 1..] == "worktrees" && Checkout::at(&checkout).is_some();
+                if is_in_worktrees && self.deleted_worktree(folder).is_none() {
+                    self.add_worktree(folder.to_owned(), &checkout);
+                }
+            }
+        }
+    }
+
+    fn look_up(&mut self, cwd: &str) -> Option<Project> {
         let folder = Path::new(cwd);
-        let Some(roots) = self.local_roots.as_ref().filter(|_| folder.is_absolute()) else { return guess(cwd) };
+        if !self.is_on_this_disk() || !folder.is_absolute() {
+            return guess(cwd);
+        }
         if let Ok(resolved) = fs::canonicalize(folder) {
-            let in_repository = |folder: &Path| folder.ancestors().find_map(checkout_at);
+            let in_repository = |folder: &Path| self.checkouts(folder).find_map(|checkout| project_in(&checkout));
             let plain = || Project { name: folder_name(folder), basis: ProjectBasis::Folder, root: None };
             return Some(in_repository(folder).or_else(|| in_repository(&resolved)).unwrap_or_else(plain));
         }
@@ -63,9 +147,16 @@ impl Projects {
                 root: folder.is_checkout.then(|| folder.path.clone()),
             });
         }
-        // A home folder under version control says nothing about a checkout that was deleted from it.
-        let mut ancestors = folder.ancestors().take_while(|above| !roots.all().any(|root| root.starts_with(above)));
-        match ancestors.find_map(checkout_at) {
+        let around = self.checkouts(folder).find_map(|checkout| project_in(&checkout));
+        if around.is_none() {
+            self.look_beside(folder);
+        }
+        if let Some((root, main)) = self.deleted_worktree(folder)
+            && let Some(project) = Checkout::at(main).as_ref().and_then(project_in)
+        {
+            return Some(Project { root: Some(root.to_string_lossy().into_owned()), ..project });
+        }
+        match around {
             Some(project) => Some(Project { basis: ProjectBasis::Guess, root: None, ..project }),
             None => guess(cwd),
         }
@@ -73,8 +164,8 @@ impl Projects {
 }
 
 /// The project that a session started in `folder` would belong to.
-pub fn project_of(folder: &Path, roots: &Roots) -> Option<Project> {
-    Projects::on_this_disk(roots.clone()).of(Some(&folder.to_string_lossy()), None)
+pub fn project_of(folder: &Path, _roots: &Roots) -> Option<Project> {
+    Projects::on_this_disk().of(Some(&folder.to_string_lossy()), None)
 }
 
 /// From the path alone, which may be a Windows one.
@@ -85,8 +176,8 @@ fn guess(cwd: &str) -> Option<Project> {
     (!name.is_empty()).then(|| Project { name: name.to_owned(), basis: ProjectBasis::Guess, root: None })
 }
 
-fn checkout_at(root: &Path) -> Option<Project> {
-    let checkout = Checkout::at(root)?;
+fn project_in(checkout: &Checkout) -> Option<Project> {
+    let root = &checkout.root;
     let (name, basis) = match remote::preferred(&checkout.config()?) {
         Some(remote) => (remote, ProjectBasis::Remote),
         None => {
@@ -132,8 +223,10 @@ mod tests {
         write(at("try/.git"), "gitdir: ../local/.git/worktrees/try\n");
         write(at("notes/todo.txt"), "");
         write(at("home/.git/config"), origin("dotfiles"));
+        write(at("home/tax/2026.csv"), "");
+        write(at("shop/.git/worktrees/old/gitdir"), format!("{}\n", at("shop-old/.git")));
 
-        let mut projects = Projects::on_this_disk(Roots::of_home_copy(at("home")));
+        let mut projects = Projects { home: Some(at("home").into()), ..Projects::on_this_disk() };
         for (cwd, name, basis, root) in [
             ("shop/src", "host/acme/shop", Remote, Some("shop")),
             ("fix", "host/acme/shop", Remote, Some("fix")),
@@ -143,6 +236,11 @@ mod tests {
             ("shop/.claude/worktrees/gone", "host/acme/shop", Guess, None),
             ("gone/.claude/worktrees/x/src", "gone", Guess, None),
             ("home/deleted", "deleted", Guess, None),
+            ("home", "host/acme/dotfiles", Remote, Some("home")),
+            ("home/tax", "tax", Folder, None),
+            ("shop-old/src", "host/acme/shop", Remote, Some("shop-old")),
+            ("shop-other", "shop-other", Guess, None),
+            ("shop.worktrees/feat/x", "host/acme/shop", Remote, Some("shop.worktrees/feat/x")),
         ] {
             let expected = Project { name: name.into(), basis, root: root.map(at) };
             assert_eq!(projects.of(Some(&at(cwd)), None), Some(expected), "{cwd}");

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use relic_proto::ids::Key;
-use relic_proto::sync::Outcome;
+use relic_proto::sync::{Outcome, Problem};
 use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 
@@ -203,12 +203,22 @@ impl Sender<'_> {
     }
 
     fn book_ending(&mut self, index: usize, ending: Ending) {
+        let source = &self.work.sources[index];
         match ending {
-            Ending::Whole => self.cache.record(&self.work.sources[index]),
-            Ending::Filtered => self.cache.record_off(&self.work.sources[index]),
-            Ending::Off => {
-                self.summary.files_off += 1;
-                self.cache.record_off(&self.work.sources[index]);
+            Ending::Whole => self.cache.record(source),
+            Ending::Filtered => self.cache.record_off(source),
+            Ending::Damaged(Problem { message, count }) => {
+                self.summary.damaged.insert(format!("{}: {message}", source.path.display()), count.into());
+                self.cache.record_off(source);
+            }
+            Ending::Unplaced(held) => self.cache.record_held(source, *held),
+            Ending::Off | Ending::Closed | Ending::LeftOpen => {
+                *match ending {
+                    Ending::Closed => &mut self.summary.files_closed,
+                    Ending::LeftOpen => &mut self.summary.files_left_open,
+                    _ => &mut self.summary.files_off,
+                } += 1;
+                self.cache.record_off(source);
             }
             Ending::TooNew => self.summary.files_too_new += 1,
             Ending::Failed(message) => self.summary.failures.push(message),

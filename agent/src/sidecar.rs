@@ -24,6 +24,11 @@ impl Sidecar {
         Self(meta)
     }
 
+    /// A harness may make a title from any part of a session.
+    pub fn without_title(self) -> Self {
+        Self(SubagentMeta { title: None, ..self.0 })
+    }
+
     /// A hash of the sidecar's fields, or `None` when it has none.
     pub fn key(&self) -> Option<Key> {
         let fields = [&self.0.title, &self.0.spawned_by, &self.0.parent_agent];

@@ -34,10 +34,11 @@ pub fn extract_file(
     }
     let mut reading = Reading {
         outgoing: Outgoing::new(config)?,
-        off: None,
-        projects: Projects::on_this_disk(config.roots.clone()),
+        judge: None,
+        projects: Projects::on_this_disk(),
         titles: scan.titles,
         chunk_bytes: CHUNK_BYTES,
+        hub_regroups: false,
     };
     let sources = if file.layout == Layout::Database { databases::sessions(&file) } else { Ok(vec![file]) };
     for source in sources.with_context(cannot_read)? {

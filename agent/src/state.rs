@@ -37,6 +37,18 @@ impl State {
         self.folder.join("held-folders.jsonl")
     }
 
+    pub fn releases_path(&self) -> PathBuf {
+        self.folder.join("released.jsonl")
+    }
+
+    pub fn trails_path(&self) -> PathBuf {
+        self.path("trails")
+    }
+
+    pub fn off_sessions_path(&self) -> PathBuf {
+        self.path("off-sessions")
+    }
+
     fn path(&self, extension: &str) -> PathBuf {
         self.folder.join(format!("{}.{extension}", self.import_id.as_deref().unwrap_or("push")))
     }

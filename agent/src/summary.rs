@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use relic_proto::Kind;
 
+use crate::held::Held;
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Event {
     /// Another pass holds the lock.
@@ -50,6 +52,12 @@ pub struct Summary {
     pub failures: Vec<String>,
     /// Files that stay on this machine because their project or folder is off.
     pub files_off: u64,
+    /// Files whose session went into an off folder. It is private, and the rest of them stays on this machine.
+    pub files_closed: u64,
+    /// Such files whose stored part the hub is too old to turn private. No more of them is sent.
+    pub files_left_open: u64,
+    /// All that are held back on this machine because their project is unknown, soonest to expire first.
+    pub held: Vec<Held>,
     /// Files left for the next pass because they kept changing.
     pub files_postponed: u64,
     /// Files left alone because a newer version of relic has pushed them.

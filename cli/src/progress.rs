@@ -113,6 +113,10 @@ pub fn left_out(summary: &Summary) -> Vec<String> {
         (summary.files_postponed, "kept changing, and will be tried in the next push"),
         (summary.files_too_new, "came to the hub from a newer relic; upgrade to go on pushing them"),
         (
+            summary.files_left_open,
+            "went into an off folder. No more is sent, but the hub is too old to turn what it has private. Upgrade it",
+        ),
+        (
             summary.files_awaiting_hub,
             "stayed on this machine: the hub is too old for that harness. Upgrade the hub, and push again",
         ),

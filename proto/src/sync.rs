@@ -56,7 +56,7 @@ pub struct Welcome {
     /// The hub takes any harness's name. Otherwise it takes only those in [`Harness::ALL`].
     #[serde(default)]
     pub any_harness: bool,
-    /// The hub heeds [`SessionPart::closed`].
+    /// The hub heeds [`SessionPart::closed`], [`SessionPart::reopened`] and [`SessionPart::regrouped`].
     #[serde(default)]
     pub closes_sessions: bool,
 }
@@ -213,6 +213,13 @@ pub struct SessionPart {
     /// rows. A later part without this mark lifts it, if that part brings new rows.
     #[serde(default, skip_serializing_if = "is_false")]
     pub closed: bool,
+    /// Lifts `closed` without new rows, as when the folder is no longer off and the hub already has all of the session.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub reopened: bool,
+    /// The hub may hold the session under a repository of dotfiles that lies above `cwd`. It then moves to `project`,
+    /// and stays as closed as that repository.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub regrouped: bool,
     #[serde(default)]
     pub rows: Vec<NewRow>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -6,7 +6,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use relic_memory::{ReadError, auto_memory_root, read_text};
+use relic_memory::{ReadError, auto_memory_root, read_text, real_path};
 use relic_proto::ids::Key;
 use relic_proto::memory::{MemoryScope, PushedFile};
 use relic_proto::sharing::ProjectKey;
@@ -21,6 +21,7 @@ use crate::off::Off;
 use crate::outgoing::Outgoing;
 use crate::project::Projects;
 use crate::scan::unreadable;
+use crate::standing::{self, Standing};
 
 /// A place's new record, which holds once the hub has taken its files.
 pub struct Update {
@@ -76,7 +77,8 @@ impl Collector<'_> {
             _ => Vec::new(),
         };
         let (cwd, project) = self.project_of(place, &owners);
-        let personal = matches!(place, MemoryPlace::Auto(_)) && self.are_several_projects(&owners);
+        let personal = matches!(place, MemoryPlace::Auto(_))
+            && (self.are_several_projects(&owners) || self.is_of_home_checkout(&owners));
         let is_orphan = matches!(place, MemoryPlace::Auto(_)) && owners.is_empty() && !files.is_empty();
         let mut is_whole = problems.is_empty();
         let gone = sent.keys().filter(|name| is_whole && !files.contains_key(name) && self.is_deleted(name));
@@ -166,6 +168,13 @@ impl Collector<'_> {
         owners.iter().map(site).collect::<BTreeSet<_>>().len() > 1
     }
 
+    /// Claude Code gives a repository of dotfiles and every plain folder below it one folder of notes.
+    fn is_of_home_checkout(&self, owners: &[String]) -> bool {
+        let home = real_path(&self.disk.env.home);
+        let is_at_home = |cwd: &Path| home.starts_with(real_path(cwd)) && cwd.join(".git").exists();
+        !self.disk.is_copy && owners.iter().any(|cwd| is_at_home(cwd.as_ref()))
+    }
+
     fn main_of(&self, place: &MemoryPlace) -> Option<String> {
         let MemoryPlace::Project(root, _) = place else { return None };
         let main = (!self.disk.is_copy).then(|| auto_memory_root(&self.disk.env, root)).filter(|main| main != root);
@@ -181,6 +190,7 @@ impl Collector<'_> {
 
     fn holds_back(&mut self, place: &MemoryPlace, owners: &[String], file: Option<&Path>) -> anyhow::Result<bool> {
         let Some(key) = self.off_key else { return Ok(false) };
+        let is_of_any_folder = self.is_of_home_checkout(owners);
         let off = match &mut self.off {
             Some(off) => off,
             empty => empty.insert((self.load_off)(key)?),
@@ -189,13 +199,13 @@ impl Collector<'_> {
         if folder.as_ref().is_some_and(|folder| off.fits_path(folder)) {
             return Ok(true);
         }
-        let projects = &mut self.projects;
-        let mut is_off = |cwd: &str| off.holds_back(Some(cwd), projects.of(Some(cwd), None).as_ref());
+        let (projects, is_the_default) = (&mut self.projects, off.is_the_default());
+        let mut is_off = |cwd: &str| standing::of_start(off, projects, cwd, None) != Standing::Open;
         Ok(match place {
-            MemoryPlace::User(..) => off.is_the_default(),
+            MemoryPlace::User(..) => is_the_default,
             // User-wide notes may speak of any project, including one that is off.
             MemoryPlace::Memories(..) => true,
-            MemoryPlace::Auto(_) => owners.is_empty() || owners.iter().any(|cwd| is_off(cwd)),
+            MemoryPlace::Auto(_) => owners.is_empty() || is_of_any_folder || owners.iter().any(|cwd| is_off(cwd)),
             MemoryPlace::Project(root, _) => {
                 // An import can reach into a submodule, which is a project of its own.
                 let inner = folder.filter(|folder| folder.starts_with(root) && !self.disk.is_copy);

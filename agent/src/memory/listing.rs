@@ -187,9 +187,8 @@ impl<'a> Listing<'a> {
 pub fn may_hold_notes(env: &Environment, dir: &Path, layer: Layer, folder: &Path) -> bool {
     let (root, folder) = (relic_memory::project_root(env, dir), real_path(folder));
     let is_in_project = folder.starts_with(&root) && folder != root && !folder.starts_with(root.join(".git"));
-    let settings = dir.join(".claude/settings.local.json");
-    let is_users_own = layer == Layer::Local && !relic_memory::is_checked_in(env, &settings);
-    !layer.is_in_project() || is_in_project || is_users_own
+    let is_users_own = || layer == Layer::Local && relic_memory::is_made_here(dir, ".claude/settings.local.json");
+    !layer.is_in_project() || is_in_project || is_users_own()
 }
 
 /// The private files and all that they import, even if a shared file imports it too. A file that a harness loads

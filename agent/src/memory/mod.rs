@@ -23,6 +23,7 @@ use self::collector::{Collector, Update};
 pub use self::listing::may_hold_notes;
 use self::places::{Disk, MemoryPlace};
 use crate::cache::Cache;
+use crate::held::Releases;
 use crate::hub::{Hub, OffListChanged, Stopped, off_list};
 use crate::off::Off;
 use crate::outgoing::Outgoing;
@@ -46,6 +47,7 @@ pub struct Step {
     /// The key of the off list when the pass began.
     pub off_list: Option<Key>,
     pub off_folders: PathBuf,
+    pub releases: Releases,
     pub cache: Cache,
     pub summary: Summary,
     pub log_position: u64,
@@ -67,9 +69,10 @@ impl Step {
         let places = self.places(&disk)?;
         let (machine, outgoing, paths) = (self.machine.clone(), self.outgoing.clone(), self.config.off_paths.clone());
         let (hub, off_folders) = (self.hub.clone().filter(|_| self.off_list.is_some()), self.off_folders.clone());
+        let releases = self.releases.clone();
         let load_off = |key| {
             let list = Handle::current().block_on(off_list(hub.as_ref(), &machine))?;
-            Ok(Off::new(key, &machine.id, paths.clone(), list, off_folders.clone()))
+            Ok(Off::new(key, &machine.id, paths.clone(), list, off_folders.clone()).releasing(releases.clone()))
         };
         let mut collector = Collector {
             disk: &disk,

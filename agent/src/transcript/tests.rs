@@ -56,11 +56,12 @@ impl Fixture {
             redact_patterns: Vec::new(),
         };
         let mut reading = Reading {
-            off: None,
+            judge: None,
             outgoing: Outgoing::new(&config).unwrap(),
             projects: Projects::on_another_disk(),
             titles: Titles::new(),
             chunk_bytes: self.chunk_bytes,
+            hub_regroups: false,
         };
         let mut transcript = Transcript::open(&source, self.cursor.as_ref(), &reading).unwrap();
         let mut chunks = Vec::new();

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use jiff::Timestamp;
-use relic_agent::{AgentConfig, ClientError, HubClient, Pass, PushOptions, Roots, Summary};
+use relic_agent::{AgentConfig, ClientError, Held, HubClient, Pass, PushOptions, Roots, Summary};
 use relic_memory::Environment;
 use tokio_util::sync::CancellationToken;
 
 use crate::output::{self, PLAIN, Text, count, counted};
 use crate::settings::Settings;
-use crate::{progress, signals, small_pages};
+use crate::{held, progress, signals, small_pages};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,6 +30,12 @@ pub struct Args {
     /// The name of the machine that the transcripts come from
     #[arg(long, value_name = "NAME", value_parser = parse_machine)]
     machine: Option<String>,
+    /// Send nothing; list the transcripts that are held back because their project is unknown
+    #[arg(long, conflicts_with_all = ["wait", "dry_run", "since", "release"])]
+    held: bool,
+    /// Let held work go, and push: a session's id or its start, a folder's path, or `all`. May be repeated
+    #[arg(long, value_name = "ID", conflicts_with = "dry_run")]
+    release: Vec<String>,
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
@@ -63,6 +69,15 @@ pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
         import: args.from.is_some(),
     };
     let stop = signals::stop_requested()?;
+    if args.held || !args.release.is_empty() {
+        let held = held_now(&config, settings, options.import, &stop).await?;
+        if args.held {
+            return held::print(&held, args.json);
+        }
+        for release in held::releases(&args.release, &held)? {
+            relic_agent::release(&config, release)?;
+        }
+    }
     let summary = match args.dry_run {
         true => dry_run(&config, settings, &options, &stop).await?,
         false => pass(&config, Some(settings.client()?), &options, &stop).await?,
@@ -90,6 +105,21 @@ async fn pass(
     Pass { config: config.clone(), client, options: options.clone(), stop: stop.clone(), on_event }.run().await
 }
 
+/// What a push would hold back under the hub's present rules.
+async fn held_now(
+    config: &AgentConfig,
+    settings: &Settings,
+    import: bool,
+    stop: &CancellationToken,
+) -> anyhow::Result<Vec<Held>> {
+    let options = PushOptions { dry_run: true, import, ..PushOptions::default() };
+    let (on_event, _bar) = progress::listener(&config.roots, "Reading", false);
+    let pass = Pass { config: config.clone(), client: Some(settings.client()?), options, stop: stop.clone(), on_event };
+    let summary = pass.run().await?;
+    ensure!(!summary.stopped, "stopped before the end");
+    Ok(summary.held)
+}
+
 /// Asks the hub what it has already, if there is one to ask.
 async fn dry_run(
     config: &AgentConfig,
@@ -113,7 +143,13 @@ fn describe(summary: &Summary, is_dry_run: bool) -> String {
     let off: Vec<_> =
         off.into_iter().filter(|(files, _)| *files > 0).map(|(files, noun)| counted(files, noun)).collect();
     let off = (!off.is_empty()).then(|| format!("Kept on this machine, as off: {}.", off.join(" and ")));
-    let lines = [Some(describe_sent(summary, is_dry_run)), progress::memory_pushed(summary, is_dry_run), off];
+    let closed = (summary.files_closed > 0).then(|| {
+        let (files, state) = (counted(summary.files_closed, "transcript"), if is_dry_run { "would be" } else { "is" });
+        format!("{files} went into an off folder: what the hub has {state} private, and the rest stays here.")
+    });
+    let held = held::describe(&summary.held).map(|held| format!("Held back: {held}. {}", held::REMEDY));
+    let sent = Some(describe_sent(summary, is_dry_run));
+    let lines = [sent, progress::memory_pushed(summary, is_dry_run), off, closed, held];
     lines.into_iter().flatten().collect::<Vec<_>>().join("\n")
 }
 

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use relic_proto::api::{EmbedState, MachineStatus, Status};
 
 use crate::api::Format;
+use crate::held;
 use crate::output::{self, FAINT, PLAIN, STRONG, TROUBLE, Table, Text, count, counted};
 use crate::settings::Settings;
 
@@ -38,12 +39,18 @@ pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
 }
 
 fn write_waiting(text: &mut Text, settings: &Settings) {
-    let waiting = match settings.agent_settings().map(|config| relic_agent::pending_bytes(&config)) {
+    let config = settings.agent_settings();
+    let held = config.as_ref().ok().and_then(|config| held::describe(&relic_agent::held_back(config)));
+    let waiting = match config.map(|config| relic_agent::pending_bytes(&config)) {
+        Ok(0) if held.is_some() => "nothing but what is held".to_owned(),
         Ok(0) => "nothing on this machine".to_owned(),
         Ok(bytes) => format!("{} of transcripts on this machine; `relic push` sends it", output::bytes(bytes)),
         Err(error) => format!("unknown: {error:#}"),
     };
     field(text, "Waiting").push(PLAIN, waiting).end_line();
+    if let Some(held) = held {
+        field(text, "Held").push(TROUBLE, held).push(PLAIN, format!(". {}", held::REMEDY)).end_line();
+    }
 }
 
 fn write_totals(text: &mut Text, status: &Status, url: &str) {

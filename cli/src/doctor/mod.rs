@@ -8,6 +8,7 @@ mod machine;
 
 use serde::Serialize;
 
+use crate::held;
 use crate::settings::Settings;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -71,6 +72,9 @@ pub async fn examine(settings: &Settings) -> Vec<Finding> {
     let of_hub = freshness::examine(status.as_ref(), pushing_agent, settings);
     let is_kept = of_hub.iter().any(|finding| finding.check == freshness::PUSH.0 && finding.level == Level::Ok);
     findings.extend(of_hub);
+    let held = pushing_agent.and_then(|agent| held::describe(&relic_agent::held_back(agent)));
+    let is_kept = is_kept && held.is_none();
+    findings.extend(held.map(|held| Check("held").warn(held, held::REMEDY)));
 
     let claude_roots = agent.iter().flat_map(|agent| &agent.roots.claude).filter(|root| root.is_dir());
     findings.extend(claude_roots.map(|root| cleanup::examine(root, is_kept)));

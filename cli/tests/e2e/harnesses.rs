@@ -40,14 +40,18 @@ impl Laptop {
         let database = Connection::open(self.root().join("quill.db")).unwrap();
         let rows = "INSERT INTO sessions (id, cwd) VALUES ('shop', '/work/shop'), ('bank', '/work/bank');
             INSERT INTO messages (id, session, text) VALUES ('1', 'shop', 'heron'), ('2', 'shop', 'egret'), ('3', 'bank', 'stork')";
-        database.execute_batch(&format!("{SCHEMA}; {rows}")).unwrap();
+        database.execute_batch(&self.with_real_folders(&format!("{SCHEMA}; {rows}"))).unwrap();
         database
+    }
+
+    fn with_real_folders(&self, sql: &str) -> String {
+        sql.replace("/work/shop", &self.machine.folder("shop")).replace("/work/bank", &self.machine.folder("bank"))
     }
 
     fn write_chat(&self, id: &str, texts: &[&str]) {
         let messages: Vec<_> =
             (0..).zip(texts).map(|(n, text)| json!({"id": format!("{id}{n}"), "text": text})).collect();
-        let chat = json!({"id": id, "cwd": format!("/work/{id}"), "messages": messages});
+        let chat = json!({"id": id, "cwd": self.machine.folder(id), "messages": messages});
         self.machine.write_file(format!(".quill/chats/{id}.json"), format!("{chat:#}"));
     }
 
@@ -112,7 +116,7 @@ fn a_rewritten_document_replaces_its_rows() {
 
 #[test]
 fn a_document_in_an_off_folder_stays() {
-    let laptop = Laptop { off: vec!["/work/bank".into()], ..Laptop::new(TestHub::start()) };
+    let laptop = Laptop { off: vec!["**/bank".into()], ..Laptop::new(TestHub::start()) };
     laptop.write_chat("shop", &["heron"]);
     laptop.write_chat("bank", &["stork"]);
     assert_eq!((laptop.push().files_off, laptop.sessions()), (1, vec!["shop".into()]));
@@ -157,10 +161,10 @@ fn a_record_that_is_updated_in_place_replaces_its_row() {
 
 #[test]
 fn off_is_judged_for_each_session_of_a_database_and_covers_its_subagents() {
-    let mut laptop = Laptop { off: vec!["/work/bank".into()], ..Laptop::new(TestHub::start()) };
+    let mut laptop = Laptop { off: vec!["**/bank".into()], ..Laptop::new(TestHub::start()) };
     let subagents = "INSERT INTO sessions (id, cwd, parent) VALUES ('child', '/work/shop', 'bank'), ('leaf', '/work/shop', 'child');
         INSERT INTO messages (id, session, text) VALUES ('4', 'child', 'ibis'), ('5', 'leaf', 'crane')";
-    laptop.database().execute_batch(subagents).unwrap();
+    laptop.database().execute_batch(&laptop.with_real_folders(subagents)).unwrap();
     assert_eq!((laptop.push().files_off, laptop.sessions()), (3, vec!["shop".into()]));
     assert_eq!(laptop.push().files_opened, 0);
     laptop.off.clear();

@@ -79,10 +79,11 @@ fn the_end_of_a_turn_pushes_that_transcript_alone() {
     laptop.write_config("[sharing]\noff = [\"/clients\"]\n[redact]\npatterns = [\"ticket-[0-9]+\"]\n");
     laptop.push();
     install(&laptop);
-    laptop.write(Transcript::claude(&uuid(2)).user("bystander"));
-    laptop.write(Transcript::subagent(&uuid(1), "a1").assistant("delegated"));
+    let shop = laptop.folder("shop");
+    laptop.write(Transcript::claude(&uuid(2)).cwd(&shop).user("bystander"));
+    laptop.write(Transcript::subagent(&uuid(1), "a1").cwd(&shop).assistant("delegated"));
     let mut session = Transcript::claude(&uuid(1));
-    let path = laptop.write(session.user("pelican ticket-4711"));
+    let path = laptop.write(session.cwd(&shop).user("pelican ticket-4711"));
 
     // As during a long first push.
     let lock = File::open(laptop.agent_state().join("push.lock")).unwrap();

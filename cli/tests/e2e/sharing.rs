@@ -148,7 +148,7 @@ fn what_is_off_never_leaves_the_machine() {
     assert!(!wire().contains(&tax), "a command does not name the folder that it runs in");
 
     desk.ok(&["share", "*", "team"]);
-    laptop.push();
+    laptop.ok(&["push", "--wait", "--release", &uuid(11)]);
     assert_eq!(seen_by(&desk), ["hidden9", "prompt", "shop", "tax1"], "a glob lifts no named off");
     assert_eq!(hub.get("/audit")["entries"][0]["detail"]["names"], json!(["git.example/acme/shop"]));
 

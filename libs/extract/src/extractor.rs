@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 use crate::json::Json;
 use crate::output::{Carried, Output};
 use crate::repair::{self, Damage};
+use crate::trace::Trace;
 use crate::{Format, Parser, ReadSpill, Spill, VERSION, lines};
 
 /// One read passes about this much input, so that its caller can show progress and stop.
@@ -31,6 +32,8 @@ pub struct Extracted {
     pub line_types: BTreeMap<String, u64>,
     /// The git remote that the transcript recorded, without credentials but not normalised. Repeated by every read.
     pub remote: Option<String>,
+    /// Empty unless the extractor is [tracing](Extractor::tracing).
+    pub trace: Trace,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -56,6 +59,7 @@ impl<P> State<P> {
 
 pub struct Extractor {
     is_document: bool,
+    is_tracing: bool,
     fallback_time: Timestamp,
     state: State<Box<dyn Parser>>,
 }
@@ -76,7 +80,18 @@ impl Extractor {
         is_document: bool,
         fallback_time: Timestamp,
     ) -> Self {
-        Self { is_document, fallback_time, state: State { version, newlines: 0, utf16: false, carried, parser } }
+        let state = State { version, newlines: 0, utf16: false, carried, parser };
+        Self { is_document, is_tracing: false, fallback_time, state }
+    }
+
+    /// Makes each read also tell where the session went.
+    pub fn tracing(self) -> Self {
+        Self { is_tracing: true, ..self }
+    }
+
+    /// What is known of the session so far, even if it has no rows yet.
+    pub fn carried(&self) -> &Carried {
+        &self.state.carried
     }
 
     /// Goes on from where [`Self::state`] was taken.
@@ -116,6 +131,7 @@ impl Extractor {
             damage: BTreeMap::new(),
             spill,
         };
+        pass.output.trace = self.is_tracing.then(Trace::default);
         let (consumed, at_end) =
             if self.is_document { (pass.read_document(input)?, true) } else { pass.read_lines(input, budget)? };
 
@@ -131,6 +147,7 @@ impl Extractor {
             problems: damaged.chain(output.problems).collect(),
             line_types: output.line_types,
             remote: parser.remote(),
+            trace: output.trace.unwrap_or_default(),
         };
         self.state = State { version: self.state.version, newlines, utf16, carried: output.carried, parser };
         Ok(extracted)
@@ -187,6 +204,7 @@ impl Pass<'_> {
             }
             let taken = self.utf16 || self.take_line(repair::trim(&buffer), line.terminated);
             if taken {
+                self.output.trace_line(consumed);
                 consumed += line.length;
             }
             if !line.terminated {
@@ -249,6 +267,7 @@ impl Pass<'_> {
                 Some((root, is_cut)) => {
                     self.parser.read_document(&root, &mut self.output, self.spill);
                     self.end_line(is_cut);
+                    self.output.trace_line(0);
                 }
                 None => self.note(Damage::NotJson),
             }

@@ -21,6 +21,7 @@ mod repair;
 mod tests;
 pub mod text;
 pub mod tools;
+pub mod trace;
 mod unknown;
 
 pub use abridge::{close_seams, seam};

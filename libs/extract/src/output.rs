@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::json::Json;
 use crate::occurrences::Occurrences;
 use crate::tools::{Calls, classify};
+use crate::trace::Trace;
 use crate::{abridge, recall, text, unknown};
 
 /// Roughly what a row or reply weighs on the wire without its text.
@@ -173,6 +174,8 @@ pub struct Output {
     pub line_types: BTreeMap<String, u64>,
     pub(crate) problems: Vec<Problem>,
     pub bytes: usize,
+    /// Set while the extractor is tracing.
+    pub trace: Option<Trace>,
     /// Of the rows of the line that is being read.
     line_bytes: usize,
     is_crowded: bool,
@@ -189,6 +192,7 @@ impl Output {
             line_types: BTreeMap::new(),
             problems: Vec::new(),
             bytes: 0,
+            trace: None,
             line_bytes: 0,
             is_crowded: false,
             fallback_time: Timestamp::from_microsecond(fallback_time.as_microsecond()).unwrap_or(fallback_time),
@@ -274,6 +278,13 @@ impl Output {
         mem::take(&mut self.is_crowded)
     }
 
+    /// Adds the line that began at `offset` to the trace.
+    pub(crate) fn trace_line(&mut self, offset: u64) {
+        if let Some(trace) = &mut self.trace {
+            trace.end_line(offset, self.carried.time, self.carried.cwd.as_deref());
+        }
+    }
+
     pub fn push(&mut self, mut row: NewRow) {
         if self.line_bytes > LINE_ROWS_BYTES {
             self.is_crowded = true;
@@ -285,6 +296,9 @@ impl Output {
         }
         row.text = text::without_nul(row.text);
         classify::complete(&mut row);
+        if let Some(trace) = &mut self.trace {
+            trace.visit_row(&row, self.carried.cwd.as_deref());
+        }
         row.timestamp = self.time();
         row.seq = self.carried.next_seq;
         self.carried.next_seq += 1;

@@ -48,11 +48,6 @@ pub trait Adapter: Sync {
         None
     }
 
-    /// The transcript of the session that started a subagent. The subagent is off whenever that session is.
-    fn parent(&self, _source: &Source) -> Option<PathBuf> {
-        None
-    }
-
     /// The sessions in a [`Layout::Database`]. It is called only when the database has changed.
     fn sessions(&self, _database: &Path) -> io::Result<Vec<StoredSession>> {
         Err(io::ErrorKind::Unsupported.into())

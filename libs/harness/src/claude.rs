@@ -105,10 +105,6 @@ impl Adapter for Claude {
         let own = (source.layout == Layout::Session).then(|| source.path.with_file_name(&*source.stem()));
         Some(own.as_deref().or(main_folder(source))?.join("tool-results"))
     }
-
-    fn parent(&self, source: &Source) -> Option<PathBuf> {
-        Some(main_folder(source)?.with_added_extension("jsonl"))
-    }
 }
 
 /// For a subagent, the folder that is named after its main session.

@@ -22,8 +22,6 @@ pub struct StoredSession {
     pub size: u64,
     /// Whatever else tells of a change, such as a count of rows.
     pub revision: String,
-    /// The working folders of the sessions above it. The agent fills them in.
-    pub parent_folders: Vec<String>,
 }
 
 /// Each record is a JSON object.

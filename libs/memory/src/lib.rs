@@ -25,6 +25,6 @@ pub use crate::explanation::{Explanation, Loaded, Reader, Skipped, explain};
 pub use crate::files::{
     InstructionFile, codex_memories, markdown_files, nested_files, project_files, user_files, user_files_in,
 };
-pub use crate::git::{Checkout, GitConfig, is_checked_in, project_root};
+pub use crate::git::{Checkout, GitConfig, is_checked_in, is_made_here, project_root};
 pub use crate::lint::{Check, Finding, Report, Severity, lint};
 pub use crate::text::{MAX_FILE_BYTES, ReadError, decode, read_bytes, read_text};

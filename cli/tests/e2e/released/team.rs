@@ -190,17 +190,21 @@ fn write_work(laptop: &Machine) -> (Transcript, Transcript) {
     laptop.write(helper.at("2026-01-16T09:00:30Z").user("list the tables").assistant("There are two."));
 
     let mut blog = Transcript::claude(&uuid(6));
-    laptop
-        .write(blog.cwd("/work/blog").at("2026-01-18T08:00:00Z").user("a counted heron").reply("Done.", [1000, 1, 0]));
+    laptop.write(
+        blog.cwd(&laptop.folder("blog"))
+            .at("2026-01-18T08:00:00Z")
+            .user("a counted heron")
+            .reply("Done.", [1000, 1, 0]),
+    );
     (claude, codex)
 }
 
 /// Writes a row, a session and a memory file that get forgotten, and a session of a project that is off.
 fn write_what_is_kept_out(machine: &Machine) {
     let mut diary = Transcript::claude(&uuid(4));
-    diary.cwd("/work/diary").at("2026-01-17T08:00:00Z").user("a private heron").assistant("Noted.");
+    diary.cwd(&machine.folder("diary")).at("2026-01-17T08:00:00Z").user("a private heron").assistant("Noted.");
     machine.write(diary.user(&format!("a {GONE} in a row")));
-    machine.write(Transcript::codex(&uuid(5)).cwd("/work/diary").user(&format!("a {GONE} in a session")));
+    machine.write(Transcript::codex(&uuid(5)).cwd(&machine.folder("diary")).user(&format!("a {GONE} in a session")));
     machine.write_file(".claude/rules/old.md", format!("a {GONE} in a rule\n"));
     let client = checkout(machine, "client-site");
     machine.write(Transcript::claude(&uuid(8)).cwd(client.to_str().unwrap()).user(&format!("a {GONE} for a client")));

@@ -121,6 +121,13 @@ impl Machine {
         path
     }
 
+    /// Makes a plain folder in the home folder. While anything is off, work in a folder that is missing is held back.
+    pub fn folder(&self, name: &str) -> String {
+        let path = self.home().canonicalize().unwrap().join(name);
+        fs::create_dir_all(&path).unwrap();
+        path.components().as_path().display().to_string()
+    }
+
     pub fn write_config(&self, toml: impl AsRef<[u8]>) -> PathBuf {
         self.write_file(self.relic_home().join("config.toml"), toml)
     }

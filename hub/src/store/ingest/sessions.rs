@@ -13,6 +13,7 @@ use super::machines::Machine;
 use super::places::Places;
 use super::slice::Accepted;
 use crate::error::{Error, Result};
+use crate::store::lineage::forks;
 use crate::store::redact::RULES;
 use crate::store::tally::{self, Tally};
 use crate::store::users::User;
@@ -76,11 +77,20 @@ impl Session {
         }
     }
 
-    /// Only new rows show that the agent may send the session again. An import only adds, so it lifts nothing.
+    /// New rows also show that the agent may send the session again. An import only adds, so it lifts nothing.
     pub fn note_closure(&mut self, part: &SessionPart, has_new_rows: bool, is_import: bool) {
-        let is_lifted = has_new_rows && !part.history && !is_import;
+        let is_lifted = (has_new_rows || part.reopened) && !part.history && !is_import;
         let closed = part.closed || (self.closed && !is_lifted);
         self.is_unplaced |= std::mem::replace(&mut self.closed, closed) != closed;
+    }
+
+    /// Moves the session to `place`. Its former place still bounds its sharing, so that the move opens nothing.
+    async fn regroup(&mut self, connection: &mut PgConnection, place: i32) -> sqlx::Result<()> {
+        let former = self.own_place.unwrap_or(self.place_id);
+        if former != place && forks::record_former_place(connection, self.id, former).await? {
+            (self.own_place, self.is_unplaced) = (Some(place), true);
+        }
+        Ok(())
     }
 
     /// Redaction wins: a session is left alone only while all that fed it had it switched off.
@@ -172,6 +182,10 @@ impl Sessions {
                     sessions.open(connection, owner, chunk.harness, part, place).await?;
                 }
                 let session = sessions.get(session_id(owner, chunk.harness, &part.id));
+                if is_settled && part.regrouped && part.cwd == session.cwd && !machine.is_import {
+                    let place = places.of(connection, owner, machine, part).await?;
+                    session.regroup(connection, place).await?;
+                }
                 let is_first = session.is_new && fed.insert(session.id);
                 session.note_redaction(chunk.redaction, is_first);
                 let was_main = session.parent.is_none();

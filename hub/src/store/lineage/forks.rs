@@ -32,6 +32,12 @@ pub async fn record(connection: &mut PgConnection, forks: Vec<(i64, i64)>) -> sq
         .map(drop)
 }
 
+/// A session that leaves a place counts as a fork of what it was there. False if it has left one before.
+pub async fn record_former_place(connection: &mut PgConnection, session: i64, place: i32) -> sqlx::Result<bool> {
+    let insert = sqlx::query("INSERT INTO forks VALUES ($1, $1, $2) ON CONFLICT DO NOTHING").bind(session).bind(place);
+    Ok(insert.execute(connection).await?.rows_affected() > 0)
+}
+
 pub(super) async fn record_stored(connection: &mut PgConnection, owner: &User, sessions: &[i64]) -> sqlx::Result<()> {
     let marked =
         sqlx::query("SELECT id, harness, forked_from FROM sessions WHERE id = ANY ($1) AND forked_from <> name");

@@ -4,6 +4,7 @@ mod ancestry;
 mod history;
 mod prompts;
 mod tools;
+mod trace;
 mod transcript;
 mod typed;
 mod usage;

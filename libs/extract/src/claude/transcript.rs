@@ -91,6 +91,10 @@ impl Transcript {
         if output.carried.forked_from.is_none() {
             output.carried.forked_from = copied_from.map(text::name);
         }
+        if let Some(trace) = &mut output.trace {
+            trace.note_origin(copied_from);
+            super::trace::read(line, trace, output.carried.cwd.as_deref());
+        }
 
         if self.agent.as_deref() == Some(usage::MODEL_CALLS) {
             return self.replies.read_model_call(line, output);

@@ -11,6 +11,7 @@ mod replay;
 mod rollout;
 mod script;
 mod tools;
+mod trace;
 mod usage;
 
 use std::collections::HashMap;

@@ -100,6 +100,9 @@ impl Rollout {
             _ if !known::gives_no_row(kind, "") => output.note_unknown(kind, payload),
             _ => {}
         }
+        if let Some(trace) = &mut output.trace {
+            super::trace::read(kind, payload, trace, output.carried.cwd.as_deref());
+        }
         let mut drafts: Vec<_> = rows.into_iter().map(|row| (0, row)).collect();
         if (kind, payload.kind()) == ("response_item", "message") {
             let prompter = if self.is_subagent && !is_copy { Role::System } else { Role::User };

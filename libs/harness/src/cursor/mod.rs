@@ -73,10 +73,6 @@ impl Adapter for Cursor {
         SubagentMeta { title, ..SubagentMeta::default() }
     }
 
-    fn parent(&self, source: &Source) -> Option<PathBuf> {
-        Some(source.path.ancestors().nth(2)?.join(main_session(source)? + ".jsonl"))
-    }
-
     fn assembles(&self, source: &Source) -> bool {
         is_plain(&source.path)
     }

@@ -104,11 +104,6 @@ impl Adapter for OpenCode {
         }
     }
 
-    fn parent(&self, source: &Source) -> Option<PathBuf> {
-        let parent = self.assembles(source).then(|| tree::parent(&source.path))??;
-        Some(source.path.with_file_name(format!("{}.json", text::base_name(&parent))))
-    }
-
     fn assembles(&self, source: &Source) -> bool {
         source.layout != Layout::Database
     }

@@ -90,6 +90,11 @@ impl<'a> ClaudeSettings<'a> {
         Some((disk::tidy(&self.env.expand_tilde(Path::new(value.as_str()?))), file.layer))
     }
 
+    /// After how many idle days Claude Code deletes a transcript, where a setting says so.
+    pub fn cleanup_period_days(&self) -> Option<i64> {
+        self.values("cleanupPeriodDays").next()?.0.as_f64().map(|days| days as i64)
+    }
+
     /// A variable that is on or off. A settings file's `env` wins over the process's.
     pub(crate) fn switch(&self, name: &str) -> Option<bool> {
         let in_settings = self.values("env").find_map(|(variables, _)| variables.get(name));

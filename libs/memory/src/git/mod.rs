@@ -1,7 +1,10 @@
 //! Reads git's files through gix, so that git need not be installed. Of the user's own config, only what lies in the
 //! [`Environment`]'s home is read.
 
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 use gix_discover::path::{from_gitdir_file, from_plain_file_relative_to_file};
 use ignore::gitignore::GitignoreBuilder;
@@ -11,16 +14,42 @@ use crate::{Environment, disk};
 
 const MAX_MISTYPED_LINES: usize = 16;
 
-/// The checkout or worktree around `dir`, else `dir`. Links are followed.
+/// The checkout or worktree that `dir` is [part of](Checkout::holds), else `dir`. Links are followed.
 pub fn project_root(env: &Environment, dir: &Path) -> PathBuf {
     let dir = disk::real(dir);
-    Checkout::around(env, &dir).map_or(dir, |checkout| checkout.root)
+    let checkout = Checkout::around(env, &dir).filter(|checkout| checkout.holds(&dir, &env.home));
+    checkout.map_or(dir, |checkout| checkout.root)
 }
 
 /// Whether git tracks the file.
 pub fn is_checked_in(env: &Environment, path: &Path) -> bool {
     let path = disk::real(path);
     Checkout::around(env, &path).is_some_and(|checkout| checkout.tracks(&path))
+}
+
+/// Whether the file `name` in `root` was made on this machine: `root` is a checkout that is older than the file, and
+/// whose index does not list it in any case.
+///
+/// A copy without `.git` proves nothing, even after `git init`. Nor does an index that cannot be read, nor a file
+/// behind a link or in a submodule, which the index lists under another name.
+pub fn is_made_here(root: &Path, name: &str) -> bool {
+    let (root, lower_case) = (disk::real(root), PathBuf::from(name.to_lowercase()));
+    let (Some(checkout), path) = (Checkout::at(&root), root.join(name)) else { return false };
+    let is_listed = |listed: &[u8]| lower_case.starts_with(String::from_utf8_lossy(listed).to_lowercase());
+    let is_untracked = match checkout.index() {
+        Some(index) => !index.entries().iter().any(|entry| is_listed(entry.path(&index))),
+        None => checkout.config().is_some() && !disk::is_present(&checkout.git_dir.join("index")),
+    };
+    // Where the file system keeps no time of birth, the config's time errs on the safe side.
+    let cloned = root.join(".git").metadata().and_then(|found| found.created());
+    let cloned = cloned.or_else(|_| checkout.shared_dir().join("config").metadata()?.modified());
+    // An archive sets a file's modification time, but not its change time.
+    let written = |found: Metadata| {
+        let seconds = Duration::from_secs(found.ctime().try_into().unwrap_or(0));
+        UNIX_EPOCH + seconds + Duration::from_nanos(found.ctime_nsec().try_into().unwrap_or(0))
+    };
+    let is_newer = matches!((path.metadata().map(written), cloned), (Ok(written), Ok(cloned)) if written >= cloned);
+    is_untracked && is_newer && disk::real(&path) == path
 }
 
 pub struct Checkout {
@@ -42,6 +71,39 @@ impl Checkout {
 
     pub fn around(env: &Environment, dir: &Path) -> Option<Self> {
         env.upwards(dir).find_map(Self::at)
+    }
+
+    /// Whether the checkout lies at or above the home folder, as a repository of dotfiles does.
+    pub fn surrounds(&self, home: &Path) -> bool {
+        disk::real(home).starts_with(disk::real(&self.root))
+    }
+
+    /// Whether `dir`, which lies in the checkout, is part of its project. A checkout around the home folder has only
+    /// its own folder and those in which it tracks a file.
+    pub fn holds(&self, dir: &Path, home: &Path) -> bool {
+        let Ok(name) = dir.strip_prefix(&self.root) else { return false };
+        let prefix = [name.as_os_str().as_encoded_bytes(), b"/"].concat();
+        dir == self.root
+            || !self.surrounds(home)
+            || self.index().is_some_and(|index| index.prefixed_entries(prefix[..].into()).is_some())
+    }
+
+    /// The folders of the repository's linked worktrees. Git remembers a deleted one until it is pruned.
+    pub fn worktrees(&self) -> Vec<PathBuf> {
+        let folder = |record: &PathBuf| {
+            let dot_git = record.join(read_lossy(&record.join("gitdir"))?.trim_end());
+            Some(disk::tidy(&dot_git).parent()?.to_owned())
+        };
+        disk::entries(&self.shared_dir().join("worktrees")).iter().filter_map(folder).collect()
+    }
+
+    /// Whether the repository has this branch, here or on `origin`.
+    pub fn has_branch(&self, branch: &str) -> bool {
+        let packed = read_lossy(&self.shared_dir().join("packed-refs")).unwrap_or_default();
+        [format!("refs/heads/{branch}"), format!("refs/remotes/origin/{branch}")].iter().any(|name| {
+            self.shared_dir().join(name).is_file()
+                || packed.lines().any(|line| line.split_once(' ').is_some_and(|(_, listed)| listed == name))
+        })
     }
 
     pub fn config(&self) -> Option<GitConfig> {
@@ -96,12 +158,13 @@ impl Checkout {
     /// Whether the index lists the file. A sparse index does not list the files of a folder that is not checked out.
     pub fn tracks(&self, path: &Path) -> bool {
         let Ok(name) = path.strip_prefix(&self.root) else { return false };
+        self.index().is_some_and(|index| index.entry_index_by_path(name.as_os_str().as_encoded_bytes().into()).is_ok())
+    }
+
+    fn index(&self) -> Option<gix_index::File> {
         let format = self.config().and_then(|config| config.value("extensions.objectFormat")?.parse().ok());
         let hash = format.unwrap_or(gix_hash::Kind::Sha1);
-        let open = |file| gix_index::File::at(file, hash, false, Default::default()).ok();
-        let file = self.git_dir.join("index");
-        let index = regular(&file).and_then(open);
-        index.is_some_and(|index| index.entry_index_by_path(name.as_os_str().as_encoded_bytes().into()).is_ok())
+        gix_index::File::at(regular(&self.git_dir.join("index"))?, hash, false, Default::default()).ok()
     }
 }
 

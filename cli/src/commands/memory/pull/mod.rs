@@ -122,7 +122,7 @@ fn memory_folder(config: &AgentConfig, dir: &Path) -> anyhow::Result<(MemoryFold
     ensure!(
         layer.is_none_or(|layer| relic_agent::may_hold_notes(env, dir, layer, &path)),
         "the repository's own settings put auto memory in {}, outside the project. If you want that, set \
-         autoMemoryDirectory in a .claude/settings.local.json that is not checked in",
+         autoMemoryDirectory in a .claude/settings.local.json that is not checked in, at the top of a checkout",
         clean_line(&path.to_string_lossy())
     );
     Ok((MemoryFolder { path }, layer.is_some_and(|layer| !layer.is_in_project())))
