@@ -154,7 +154,7 @@ fn what_is_off_never_leaves_the_machine() {
 
     desk.ok(&["share", "acme/vault", "private"]);
     laptop.write_config("");
-    laptop.push();
+    laptop.ok(&["push", "--wait", "--release", &uuid(10)]);
     let hidden = (1..=9).map(|number| format!("hidden{number}"));
     assert_eq!(seen_by(&desk), hidden.chain(["prompt", "shop", "tax1"].map(String::from)).collect::<Vec<_>>());
     assert_eq!(seen_by(&tom), ["hidden3", "hidden8", "hidden9", "prompt", "shop", "tax1"]);
