@@ -51,7 +51,7 @@ impl Bound {
 
     /// A relative may go off at any moment, and only what was written before the scan is sure to have been seen.
     pub fn as_scanned(source: &Source) -> Self {
-        let is_plain = !source.is_packed() && source.session.is_none() && !source.layout.is_document();
+        let is_plain = !source.is_packed() && source.records_id().is_none() && !source.layout.is_document();
         Self { end: if is_plain { source.size } else { u64::MAX }, ..Self::WHOLE }
     }
 }

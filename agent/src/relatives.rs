@@ -36,7 +36,9 @@ impl Relatives {
             if let Some(session) = &named.session {
                 relatives.add(position, (source.harness(), session.clone()), named.parent.clone());
             }
-            if named.session.is_none() || named.parent.is_none() && source.layout != Layout::Session {
+            // Claude Code keeps its subagents apart, and a database lists each session's parent.
+            let is_main = (source.harness(), source.layout) == (Harness::Claude, Layout::Session);
+            if named.session.is_none() || named.parent.is_none() && !is_main && source.session.is_none() {
                 relatives.unopened.push(position);
             }
         }
@@ -98,5 +100,24 @@ impl Relatives {
         let sources = self.sources.iter().rev().filter(|source| !source.is_subagent());
         let sources = sources.filter(|source| source.layout != Layout::Session || asked.insert(source.path.parent()));
         sources.filter_map(|source| Start::of(source).ok()??.cwd).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use relic_harness::Adapter;
+    use relic_harness::opencode::OpenCode;
+
+    use super::*;
+    use crate::Roots;
+
+    #[test]
+    fn a_parent_that_only_a_transcript_names_is_found_from_either_side() {
+        let mut roots = Roots::default();
+        roots.add(&OpenCode, concat!(env!("CARGO_MANIFEST_DIR"), "/../libs/harness/tests/fixtures/opencode").into());
+        let relatives = || Relatives::among(crate::scan::scan(&roots).sources);
+        let [parent, child] = ["ses_old", "ses_old_child"].map(|id| (OpenCode.profile().name, id.to_owned()));
+        assert_eq!(relatives().root(&child), parent);
+        assert_eq!(relatives().children(&parent, Timestamp::MIN), [child]);
     }
 }

@@ -38,20 +38,21 @@ impl Start {
         let (mut input, mut extractor, mut start) = (Input::of(source)?, source.extractor(), None);
         loop {
             let extracted = extractor.read(&mut input, 1, &mut |_| None)?;
-            start = Self::in_read(&extracted).or(start);
+            start = Self::in_read(&extracted, &extractor).or(start);
             if extracted.at_end || start.as_ref().is_some_and(|start| start.cwd.is_some()) {
                 return Ok(start);
             }
         }
     }
 
-    fn in_read(extracted: &Extracted) -> Option<Self> {
-        let part = extracted.sessions.first()?;
+    /// A read may hold only the rows of a subagent that shares the transcript, so the extractor is asked.
+    fn in_read(extracted: &Extracted, extractor: &Extractor) -> Option<Self> {
+        let carried = extractor.carried();
         Some(Self {
-            session: part.id.clone(),
-            parent: part.parent.clone(),
-            cwd: part.cwd.clone(),
-            branch: part.branch.clone(),
+            session: carried.session.clone().filter(|_| !extracted.sessions.is_empty())?,
+            parent: carried.parent.clone(),
+            cwd: carried.first_cwd.clone(),
+            branch: carried.first_branch.clone(),
             remote: extracted.remote.clone(),
         })
     }
@@ -141,7 +142,7 @@ impl Trail {
         seen: &mut HashSet<String>,
     ) -> io::Result<bool> {
         let extracted = extractor.read(input, READ_BYTES, &mut |_| None)?;
-        self.start = Start::in_read(&extracted).or(self.start.take());
+        self.start = Start::in_read(&extracted, extractor).or(self.start.take());
         self.damage = self.damage.take().or(extracted.problems.into_iter().next());
         let mut previous = self.latest_time;
         for step in extracted.trace.steps {
@@ -153,7 +154,8 @@ impl Trail {
             (self.first_time, self.latest_time) = (self.first_time.or(step.time), self.latest_time.max(step.time));
             previous = step.time;
         }
-        self.origins.extend(extracted.trace.origins);
+        self.origins.extend(extracted.trace.origins.into_iter().chain(extractor.carried().forked_from.clone()));
+        self.origins.sort();
         self.worktrees.extend(extracted.trace.worktrees);
         self.origins.dedup();
         self.worktrees.dedup();

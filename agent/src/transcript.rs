@@ -172,7 +172,8 @@ impl<'a> Transcript<'a> {
 
         let regroups = carried.regrouped && !self.carried.regrouped;
         let has_news = regroups || (carried.sidecar, carried.closed) != (self.carried.sidecar, self.carried.closed);
-        if sessions.is_empty() && has_news {
+        let is_own = |part: &SessionPart| Some(&part.id) == carried.session.as_ref();
+        if has_news && !sessions.iter().any(is_own) {
             let cwd = cwd.filter(|_| regroups);
             sessions.extend(carried.session.clone().map(|id| SessionPart { id, cwd, ..SessionPart::default() }));
         }
@@ -187,7 +188,9 @@ impl<'a> Transcript<'a> {
                 self.sidecar.apply(part);
             }
             part.project = reading.projects.of(part.cwd.as_deref(), extracted.remote.as_deref());
-            (part.closed, part.reopened) = (carried.closed, self.carried.closed && !carried.closed);
+            if Some(&part.id) == carried.session.as_ref() {
+                (part.closed, part.reopened) = (carried.closed, self.carried.closed && !carried.closed);
+            }
             part.regrouped = regroups && self.stored.is_some();
         }
         let state = carried.before(&self.extractor.state());
@@ -233,7 +236,7 @@ impl<'a> Transcript<'a> {
     }
 
     fn carry(&self, sessions: &[SessionPart]) -> Carried {
-        let own_id = || sessions.iter().rfind(|part| !part.history).map(|part| part.id.clone());
+        let own_id = || self.extractor.carried().session.clone().filter(|_| sessions.iter().any(|part| !part.history));
         let session = self.carried.session.clone().or_else(own_id);
         let has_rows = self.carried.has_rows || sessions.iter().any(|part| !part.rows.is_empty());
         Carried {

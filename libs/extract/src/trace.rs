@@ -14,8 +14,21 @@ use crate::text;
 use crate::tools::{absolute, shell};
 
 /// The arguments by which tools name a file or a folder.
-const PATH_KEYS: [&str; 8] =
-    ["file_path", "notebook_path", "filename", "path", "paths", "workdir", "working_directory", "cwd"];
+const PATH_KEYS: &[&str] = &[
+    "file_path",
+    "filePath",
+    "absolute_path",
+    "notebook_path",
+    "filename",
+    "path",
+    "paths",
+    "dir_path",
+    "directory",
+    "target_directory",
+    "workdir",
+    "working_directory",
+    "cwd",
+];
 
 /// One of [`PATH_KEYS`] with its value, in a script that calls tools.
 static SCRIPTED_PATH: LazyLock<Regex> = LazyLock::new(|| {
@@ -67,6 +80,14 @@ impl Trace {
     /// Visits the files of a row, and the folders that its shell command changes into.
     pub(crate) fn visit_row(&mut self, row: &NewRow, cwd: Option<&str>) {
         self.paths.extend_from_slice(&row.files);
+        // A call that has no wording of its own lists its arguments a line each, or is its only argument.
+        if row.kind == Kind::ToolCall && row.label.is_none() {
+            let named = row.text.lines().filter_map(|line| line.split_once(": "));
+            named.filter(|(key, _)| PATH_KEYS.contains(key)).for_each(|(_, path)| self.visit(path, cwd));
+            if ["/", "~/", "../"].iter().any(|start| row.text.starts_with(start)) && !row.text.contains('\n') {
+                self.visit(&row.text, cwd);
+            }
+        }
         let script = match (row.kind, row.label.as_deref()) {
             (Kind::ToolCall, Some(label::SHELL)) => Some(row.text.as_str()),
             (Kind::Meta, Some(label::COMMAND)) => row.text.strip_prefix("! "),

@@ -68,6 +68,7 @@ fn every_way_into_a_file_there_closes_a_claude_code_session() {
         ("Write", json!({"file_path": format!("{}/gone/new.txt", scene.tax), "content": "hidden"})),
         ("Grep", json!({"pattern": "hidden", "path": scene.tax})),
         ("mcp__files__read_many", json!({"paths": [file]})),
+        ("mcp__files__list", json!({"dir_path": scene.tax})),
         ("Bash", json!({"command": "cd ~/tax && cat return.txt"})),
     ];
     let selection = format!("<ide_selection>The user selected the lines 1 to 2 from {file}:\nhidden</ide_selection>");

@@ -144,12 +144,6 @@ fn a_reply_that_ends_in_the_tree_changes_its_session() {
 }
 
 #[test]
-fn a_subagent_in_the_tree_names_its_parents_file() {
-    let store = Store::new();
-    assert_eq!(OpenCode.parent(&store.source("ses_old_child")), Some(store.source("ses_old").path));
-}
-
-#[test]
 fn the_variables_move_the_folder_and_name_a_database() {
     let home = tempfile::tempdir().unwrap();
     let at = |path: &str| home.path().join(path);
