@@ -1,61 +1,15 @@
 //! Decides what must not leave the machine: projects that are `off` on the hub, and folders in the config.
 
 use std::collections::HashSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use relic_proto::ids::Key;
 use relic_proto::names::{NamePattern, is_within};
 use relic_proto::sharing::{Choices, Policy, ProjectKey, Sharing, Target};
 use relic_proto::sync::{KnownFolder, OffList, Project, ProjectBasis};
 
 use crate::held::Releases;
-use crate::off_folders;
-
-/// The globs of the config. One that fits a folder fits all that lies in it.
-#[derive(Debug, Clone, Default)]
-pub struct OffPaths {
-    globs: Vec<String>,
-    set: GlobSet,
-}
-
-impl OffPaths {
-    pub fn new(globs: Vec<String>) -> anyhow::Result<Self> {
-        let mut set = GlobSetBuilder::new();
-        for glob in &globs {
-            // `clients/**` alone would miss `clients` itself.
-            let folder = glob.trim_end_matches('/').trim_end_matches("/**");
-            let folder = if folder.is_empty() { "/" } else { folder };
-            // A harness records the folder behind a link. Most Macs ignore case.
-            for spelling in [folder.to_owned()].into_iter().chain(behind_links(folder)) {
-                let built = GlobBuilder::new(&spelling).literal_separator(true).case_insensitive(true).build();
-                set.add(built.with_context(|| format!("`{glob}` is not a glob"))?);
-            }
-        }
-        Ok(Self { set: set.build()?, globs })
-    }
-
-    pub fn fits(&self, folder: &str) -> bool {
-        let fits = |folder: &Path| folder.ancestors().any(|above| self.set.is_match(above));
-        !self.globs.is_empty() && (fits(Path::new(folder)) || fs::canonicalize(folder).is_ok_and(|real| fits(&real)))
-    }
-
-    /// Changes when the globs do. Unset without any.
-    pub fn key(&self) -> Option<Key> {
-        (!self.globs.is_empty()).then(|| Key::of(&self.globs.iter().map(String::as_bytes).collect::<Vec<_>>()))
-    }
-}
-
-/// The glob with its longest part that exists on the disk resolved.
-fn behind_links(glob: &str) -> Option<String> {
-    let glob = Path::new(glob);
-    let resolve = |start: &Path| Some((fs::canonicalize(start).ok()?, glob.strip_prefix(start).ok()?));
-    let (real, rest) = glob.ancestors().filter(|start| start.is_absolute()).find_map(resolve)?;
-    let joined = Path::new(&globset::escape(real.to_str()?)).join(rest);
-    Some(joined.to_str()?.trim_end_matches('/').to_owned())
-}
+use crate::{OffPaths, off_folders};
 
 /// The rules that keep work on this machine. A pass has them only while something is off.
 pub struct Off {
@@ -83,9 +37,10 @@ pub struct Off {
 
 impl Off {
     pub fn new(key: Key, machine_id: &str, paths: OffPaths, list: OffList, off_folders_file: PathBuf) -> Self {
+        let paths = paths.with_rules(&list.choices, machine_id);
         let (known_to_hub, pushed_from) = (list.folders.len(), list.working_folders.into_iter().collect());
         let known = [list.folders, off_folders::load(&off_folders_file)].concat();
-        let (policy, has_off_projects) = (list.choices.policy(), list.choices.keeps_anything_off());
+        let (policy, has_off_projects) = (paths.policy(&list.choices, machine_id), list.choices.keeps_anything_off());
         let (machine_id, off_names) = (machine_id.to_owned(), off_names(&list.choices, &policy));
         let mut named = list.choices.clone();
         named.rules.retain(|rule| !matches!(&rule.target, Target::Pattern(name) if NamePattern::new(name).is_glob()));
@@ -125,7 +80,7 @@ impl Off {
         if project.basis == ProjectBasis::Guess {
             return self.is_gone_folder_off(cwd, &site);
         }
-        if self.is_off(&site) {
+        if self.policy.level_in(&site, &self.machine_id, folder) == Sharing::Off {
             self.remember(KnownFolder { path: folder.to_owned(), is_checkout: project.root.is_some(), site });
             return true;
         }
@@ -134,7 +89,7 @@ impl Off {
         let is_this_folder = |site: &&ProjectKey| {
             site.folder.as_ref().is_some_and(|own| own.machine_id == self.machine_id && own.path == folder)
         };
-        self.policy.chosen_level(&site).is_none()
+        self.policy.ruling_in(&site, &self.machine_id, folder).is_none()
             && (earlier.any(|site| self.is_off(site))
                 || self.policy.named_sites().filter(is_this_folder).any(|site| self.is_off(site)))
     }
@@ -221,7 +176,7 @@ impl Off {
 /// Of each name or glob that is still off, the last segment that is more than a wildcard.
 fn off_names(choices: &Choices, policy: &Policy) -> Vec<NamePattern> {
     let patterns = choices.rules.iter().filter_map(|rule| match &rule.target {
-        Target::Pattern(pattern) if rule.level == Sharing::Off => Some(pattern),
+        Target::Pattern(pattern) if rule.level == Sharing::Off && rule.folders.is_empty() => Some(pattern),
         _ => None,
     });
     patterns
@@ -236,22 +191,6 @@ mod tests {
     use ProjectBasis::{Folder, Guess, Remote};
 
     use super::*;
-
-    #[test]
-    fn a_glob_fits_a_folder_all_below_it_and_its_links() {
-        let disk = tempfile::tempdir().unwrap();
-        let at = |path: &str| format!("{}/{path}", disk.path().canonicalize().unwrap().display());
-        fs::create_dir_all(at("real/acme")).unwrap();
-        std::os::unix::fs::symlink(at("real"), at("link")).unwrap();
-        let paths = OffPaths::new(vec![at("link/**"), at("tax/"), at("work/*-nda"), "**/secret".into()]).unwrap();
-        for folder in ["link", "real", "real/acme/gone", "tax", "TAX/2026", "work/a-nda/src", "x/secret/y"] {
-            assert!(paths.fits(&at(folder)), "{folder}");
-        }
-        for folder in ["taxi", "work", "work/a/b-nda", "secrets"] {
-            assert!(!paths.fits(&at(folder)), "{folder}");
-        }
-        assert!(OffPaths::new(vec!["/a/[".into()]).is_err());
-    }
 
     #[test]
     fn a_folder_stays_off_when_it_is_deleted_or_gains_a_remote() {

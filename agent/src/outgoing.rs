@@ -36,6 +36,12 @@ impl Outgoing {
         }
     }
 
+    pub fn path(&self, path: &mut String) {
+        if let Some(redactor) = &self.redactor {
+            redactor.redact(path, &mut Tally::default());
+        }
+    }
+
     pub fn redaction(&self) -> Redaction {
         Redaction { rules: self.redactor.as_ref().map_or(0, |_| RULES_VERSION), off: self.redactor.is_none() }
     }

@@ -8,7 +8,7 @@ use anyhow::Context;
 use relic_memory::Checkout;
 use relic_proto::Harness;
 use relic_proto::ids::Key;
-use relic_proto::sync::{Hello, Machine, Problem, Report, Wait, Welcome, Withhold};
+use relic_proto::sync::{Hello, Machine, OffList, Problem, Report, Wait, Welcome, Withhold};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
@@ -66,7 +66,9 @@ impl Pass {
 
         let mut welcome = Welcome { any_harness: true, closes_sessions: true, ..Welcome::default() };
         if let Some(hub) = &hub {
-            let hello = Hello { machine: machine.clone(), agent_version: env!("CARGO_PKG_VERSION").into() };
+            let mut homes = if self.options.import { Vec::new() } else { self.config.off_paths.homes() };
+            homes.iter_mut().for_each(|home| outgoing.path(home));
+            let hello = Hello { machine: machine.clone(), agent_version: env!("CARGO_PKG_VERSION").into(), homes };
             let mut answer = hub.call(|| hub.client.hello(&hello)).await;
             if answer.as_ref().is_err_and(is_restored) {
                 cache.note_restore();
@@ -231,17 +233,21 @@ impl Pass {
         keys.iter().any(Option::is_some).then(key)
     }
 
-    /// Tells the hub which of the folders that it holds the config keeps off, when that has changed.
+    /// Tells the hub which of the folders that it holds are off in a way that it cannot see: by the config, or
+    /// behind a link.
     async fn withhold(&self, hub: &Hub, machine: &Machine, welcome: &Welcome, cache: &mut Cache) -> anyhow::Result<()> {
-        let paths = &self.config.off_paths;
-        if paths.key() == cache.withheld() && (paths.key().is_some() || !welcome.withholds) {
+        let key = self.off_key(welcome);
+        if key == cache.withheld() && (key.is_some() || !welcome.withholds) {
             return Ok(());
         }
-        let mut working_folders = off_list(Some(hub), machine).await?.working_folders;
-        working_folders.retain(|folder| paths.fits(folder));
+        let OffList { choices, mut working_folders, .. } = off_list(Some(hub), machine).await?;
+        let (paths, on_hub) = (self.config.off_paths.clone().with_rules(&choices, &machine.id), choices.policy());
+        let is_behind_link =
+            |folder: &str| paths.fitting_rule(folder).is_some() && on_hub.off_folder(&machine.id, folder).is_none();
+        working_folders.retain(|folder| paths.fitting_glob(folder).is_some() || is_behind_link(folder));
         let request = Withhold { machine: machine.clone(), working_folders };
         hub.call(|| hub.client.withhold(&request)).await?;
-        cache.set_withheld(paths.key());
+        cache.set_withheld(key);
         Ok(())
     }
 

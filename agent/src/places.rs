@@ -47,6 +47,10 @@ pub struct LocalProject {
     pub sessions: u64,
     /// The config keeps all of them off.
     pub is_off_by_path: bool,
+    /// Where its sessions started.
+    pub folders: BTreeSet<String>,
+    /// Its checkouts, or its plain folder.
+    pub roots: BTreeSet<String>,
 }
 
 /// The most recently active first. Nothing is sent anywhere.
@@ -60,9 +64,17 @@ pub fn local_projects(config: &AgentConfig) -> anyhow::Result<Vec<LocalProject>>
         let folder = project.root.as_deref().filter(|_| project.basis != ProjectBasis::Guess).unwrap_or(cwd);
         let site = ProjectKey::new(&project.name, project.basis, &machine_id, folder);
         let position = *positions.entry(site.clone()).or_insert_with(|| {
-            found.push(LocalProject { site, sessions: 0, is_off_by_path: true });
+            found.push(LocalProject {
+                site,
+                sessions: 0,
+                is_off_by_path: true,
+                folders: BTreeSet::new(),
+                roots: BTreeSet::new(),
+            });
             found.len() - 1
         });
+        found[position].folders.insert(cwd.to_owned());
+        found[position].roots.insert(folder.to_owned());
         found[position].sessions += u64::from(is_session);
         found[position].is_off_by_path &= config.off_paths.fits(cwd);
     };

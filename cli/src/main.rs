@@ -11,6 +11,7 @@ mod filters;
 mod held;
 mod here;
 mod hook;
+mod naming;
 mod output;
 mod progress;
 mod service;

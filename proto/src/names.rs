@@ -1,6 +1,15 @@
 //! How what a person types is matched with names and folders.
 
+mod folder;
+mod remote;
+mod spelling;
+
 use globset::{GlobBuilder, GlobMatcher};
+use icu_normalizer::ComposingNormalizerBorrowed;
+
+pub use self::folder::{ComparedFolder, FolderPattern, tidy_path};
+pub use self::remote::normalise_remote;
+pub use self::spelling::{BadSpelling, Spelling};
 
 /// Folders inside a checkout where tools put its worktrees.
 pub const WORKTREE_FOLDERS: &[&str] = &["/.claude/worktrees/", "/.worktrees/"];
@@ -14,9 +23,9 @@ pub struct NamePattern {
 
 impl NamePattern {
     pub fn new(pattern: &str) -> Self {
-        let has_wildcard = pattern.contains(['*', '?', '[', '{']);
-        let glob = has_wildcard.then(|| GlobBuilder::new(pattern).case_insensitive(true).build().ok()).flatten();
-        Self { lower_case: pattern.to_lowercase(), glob: glob.map(|glob| glob.compile_matcher()) }
+        let lower_case = fold(pattern);
+        let glob = has_wildcard(pattern).then(|| GlobBuilder::new(&lower_case).build().ok()).flatten();
+        Self { lower_case, glob: glob.map(|glob| glob.compile_matcher()) }
     }
 
     pub fn is_glob(&self) -> bool {
@@ -24,10 +33,41 @@ impl NamePattern {
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        let name = name.to_lowercase();
-        let mut tails = name.match_indices('/').map(|(slash, _)| &name[slash + 1..]).chain([name.as_str()]);
-        tails.any(|tail| tail == self.lower_case || self.glob.as_ref().is_some_and(|glob| glob.is_match(tail)))
+        tails(&fold(name)).any(|tail| self.is(tail))
     }
+
+    /// Whether it names `folder` or a folder around it. The home folder and what lies above it have no such name.
+    pub fn matches_around(&self, folder: &ComparedFolder) -> bool {
+        // A `*` in a name crosses slashes, which in a path would join unrelated folders.
+        let slashes = self.lower_case.matches('/').count();
+        folder.named_ancestors().any(|path| match self.lower_case.contains("**") {
+            true => tails(path).any(|tail| self.is(tail)),
+            false => tails(path).nth(slashes).is_some_and(|tail| self.is(tail)),
+        })
+    }
+
+    fn is(&self, folded: &str) -> bool {
+        folded == self.lower_case || self.glob.as_ref().is_some_and(|glob| glob.is_match(folded))
+    }
+}
+
+/// `c`, `b/c` and `a/b/c`, for `a/b/c`.
+fn tails(name: &str) -> impl Iterator<Item = &str> {
+    name.rmatch_indices('/').map(|(slash, _)| &name[slash + 1..]).chain([name])
+}
+
+pub fn has_wildcard(text: &str) -> bool {
+    text.contains(['*', '?', '[', '{'])
+}
+
+/// Lower case, in Unicode's composed form. macOS gives `é` as one character or as two.
+fn fold(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    // `to_lowercase` on the whole text would spell a sigma by its place in the word.
+    let lower_case: String = text.chars().flat_map(char::to_lowercase).collect();
+    ComposingNormalizerBorrowed::new_nfc().normalize(&lower_case).into_owned()
 }
 
 /// Whether `path` is `folder` or lies in it. Either may be a Windows path.
@@ -48,6 +88,17 @@ mod tests {
         }
         for pattern in ["hop", "acme", "github.com", "other/*", "["] {
             assert!(!fits(pattern), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn a_name_fits_the_folders_below_its_namesake_but_not_by_the_home_folder() {
+        let folder = ComparedFolder::new("/Users/ada/Clients/bank-nda/src", &[]);
+        for pattern in ["clients", "bank-nda", "clients/*", "*-nda", "**/bank-nda/**"] {
+            assert!(NamePattern::new(pattern).matches_around(&folder), "{pattern}");
+        }
+        for pattern in ["ada", "users", "bank", "c*c", "other/*"] {
+            assert!(!NamePattern::new(pattern).matches_around(&folder), "{pattern}");
         }
     }
 

@@ -1,12 +1,15 @@
 //! One user's sharing choices. The hub reads by them, and the agent holds back by them, with the same code.
 
-use std::collections::HashMap;
+mod policy;
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::names::NamePattern;
-use crate::sync::ProjectBasis;
+pub use self::policy::{Policy, Ruling};
+use crate::names::Spelling;
+use crate::sync::{ProjectBasis, is_false};
 
 crate::named_enum! {
     /// Who sees a user's sessions in a project, strictest first.
@@ -19,6 +22,19 @@ crate::named_enum! {
         /// Teammates see token counts alone.
         Stats = "stats",
         Team = "team",
+    }
+}
+
+impl Sharing {
+    /// Completes "private: …".
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Team => "teammates read the sessions",
+            Self::Stats => "teammates see only token counts",
+            Self::Private => "teammates see nothing, though an admin can export it",
+            Self::Off => "new work stays on your machines",
+            Self::Unlisted(_) => "a level that this relic does not know",
+        }
     }
 }
 
@@ -51,7 +67,7 @@ impl ProjectKey {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Target {
     Site(ProjectKey),
@@ -63,6 +79,57 @@ pub enum Target {
 pub struct Rule {
     pub target: Target,
     pub level: Sharing,
+    /// The rule also fits all that lies in these: the spellings of the folder by which a project was turned off,
+    /// or of a pattern that is a path. An empty machine id stands for every machine. Relic 0.1 ignores them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub folders: Vec<Folder>,
+    /// The hub added it for relic 0.1's agent, in place of a rule that this agent cannot follow. Never stored.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub stand_in: bool,
+}
+
+impl Rule {
+    pub fn new(target: Target, level: Sharing) -> Self {
+        Self { target, level, folders: Vec::new(), stand_in: false }
+    }
+
+    /// What a person would type to name this rule.
+    pub fn name(&self) -> &str {
+        match &self.target {
+            Target::Pattern(pattern) => pattern,
+            Target::Site(site) => {
+                self.folders.iter().chain(&site.folder).next().map_or(&site.project, |folder| &folder.path)
+            }
+        }
+    }
+
+    /// Whether `text` is a spelling of [`Self::name`], or of one of the rule's folders.
+    pub fn is_called(&self, text: &str) -> bool {
+        let plain = |text: &str| Spelling::of(text).map_or(text.to_owned(), |spelling| spelling.text().to_owned());
+        let (mut names, text) = (self.folders.iter().map(|folder| &*folder.path).chain([self.name()]), plain(text));
+        names.any(|name| plain(name).eq_ignore_ascii_case(&text))
+    }
+
+    /// What an `off` pattern was meant to name. Relic 0.1 stored URLs and paths as they were typed, and they fitted
+    /// nothing. Other levels are left so, since an upgrade must open nothing.
+    pub fn meant(&self) -> Option<Spelling> {
+        match &self.target {
+            Target::Pattern(pattern) if self.level == Sharing::Off && self.folders.is_empty() => {
+                Spelling::parse(pattern).ok()
+            }
+            _ => None,
+        }
+    }
+}
+
+/// What decides how a machine's paths are read.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Disk {
+    /// The spellings of `~`. Empty if the machine has not told.
+    pub homes: Vec<String>,
+    /// It may be a copy of any machine, so every machine's off folders apply to it.
+    pub is_import: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -81,19 +148,24 @@ pub struct Choices {
     /// Oldest first.
     pub rules: Vec<Rule>,
     pub merges: Vec<Merge>,
+    /// By machine id. The hub fills it in from its list of machines.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub disks: BTreeMap<String, Disk>,
 }
 
 impl Choices {
     pub fn set(&mut self, target: Target, level: Sharing) {
         self.rules.retain(|rule| rule.target != target);
-        self.rules.push(Rule { target, level });
+        self.rules.push(Rule::new(target, level));
     }
 
     /// The stricter level wins.
     pub fn merge(&mut self, from: ProjectKey, into: ProjectKey) {
         let policy = self.policy();
-        self.set(Target::Site(into.clone()), policy.level(&from).min(policy.level(&into)));
-        self.rules.retain(|rule| !matches!(&rule.target, Target::Site(site) if *site == from));
+        let level = policy.level(&from).min(policy.level(&into));
+        let is_either = |rule: &mut Rule| matches!(&rule.target, Target::Site(site) if *site == from || *site == into);
+        let folders = self.rules.extract_if(.., is_either).flat_map(|rule| rule.folders).collect();
+        self.rules.push(Rule { folders, ..Rule::new(Target::Site(into.clone()), level) });
         self.merges.iter_mut().filter(|merge| merge.into == from).for_each(|merge| merge.into = into.clone());
         self.merges.push(Merge { from, into });
     }
@@ -103,109 +175,12 @@ impl Choices {
     }
 
     pub fn policy(&self) -> Policy {
-        let mut policy = Policy { default: self.default, ..Policy::default() };
-        for (age, Rule { target, level }) in self.rules.iter().enumerate() {
-            match target {
-                Target::Site(site) => drop(policy.sites.insert(site.clone(), (age, *level))),
-                Target::Pattern(pattern) => policy.patterns.push((NamePattern::new(pattern), (age, *level))),
-            }
-        }
-        policy.merges = self.merges.iter().map(|merge| (merge.from.clone(), merge.into.clone())).collect();
-        policy
-    }
-}
-
-/// A rule's place in the list, and its level.
-type Ruling = (usize, Sharing);
-
-/// [`Choices`], ready to be asked.
-#[derive(Debug, Default)]
-pub struct Policy {
-    default: Sharing,
-    sites: HashMap<ProjectKey, Ruling>,
-    patterns: Vec<(NamePattern, Ruling)>,
-    merges: HashMap<ProjectKey, ProjectKey>,
-}
-
-impl Policy {
-    /// The site that `site` was merged into, or itself.
-    pub fn merged<'a>(&'a self, site: &'a ProjectKey) -> &'a ProjectKey {
-        self.merges.get(site).unwrap_or(site)
+        Policy::new(self)
     }
 
-    pub fn level(&self, site: &ProjectKey) -> Sharing {
-        self.chosen_level(site).unwrap_or(self.default)
-    }
-
-    /// The latest rule that fits wins, except that a glob never lifts an `off` that was given by name.
-    pub fn chosen_level(&self, site: &ProjectKey) -> Option<Sharing> {
-        let site = self.merged(site);
-        let fitting = || self.patterns.iter().filter(|(pattern, _)| pattern.matches(&site.project));
-        let names = fitting().filter(|(pattern, _)| !pattern.is_glob()).map(|(_, ruling)| ruling);
-        let by_name = names.chain(self.sites.get(site)).max();
-        if by_name.is_some_and(|&(_, level)| level == Sharing::Off) {
-            return Some(Sharing::Off);
-        }
-        fitting().map(|(_, ruling)| ruling).chain(by_name).max().map(|&(_, level)| level)
-    }
-
-    /// Every site that a rule or a merge names.
-    pub fn named_sites(&self) -> impl Iterator<Item = &ProjectKey> {
-        self.sites.keys().chain(self.merges.keys())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use Sharing::{Off, Private, Stats, Team};
-
-    use super::*;
-
-    fn remote(name: &str) -> ProjectKey {
-        ProjectKey::new(name, ProjectBasis::Remote, "laptop", "/work")
-    }
-
-    fn folder(machine: &str, path: &str) -> ProjectKey {
-        ProjectKey::new("api", ProjectBasis::Folder, machine, path)
-    }
-
-    #[test]
-    fn the_latest_rule_wins_but_a_glob_lifts_no_named_off() {
-        let mut choices = Choices::default();
-        choices.set(Target::Site(remote("git/acme/secret")), Off);
-        choices.set(Target::Pattern("unborn".into()), Off);
-        choices.set(Target::Site(remote("git/acme/shop")), Stats);
-        choices.set(Target::Pattern("acme/*".into()), Team);
-        choices.set(Target::Site(remote("git/acme/pay")), Private);
-        let levels = |choices: &Choices| {
-            ["acme/secret", "acme/unborn", "acme/shop", "acme/pay", "acme/new", "other/x"]
-                .map(|name| choices.policy().level(&remote(&format!("git/{name}"))))
-        };
-        assert_eq!(levels(&choices), [Off, Off, Team, Private, Team, Private]);
-        choices.set(Target::Site(remote("git/acme/unborn")), Stats);
-        assert_eq!(levels(&choices)[1], Stats);
-    }
-
-    #[test]
-    fn namesake_folders_are_shared_apart() {
-        let mut choices = Choices::default();
-        choices.set(Target::Site(folder("laptop", "/a/api")), Team);
-        let sites = [folder("laptop", "/a/api"), folder("laptop", "/b/api"), folder("desktop", "/a/api")];
-        assert_eq!(sites.map(|site| choices.policy().level(&site)), [Team, Private, Private]);
-    }
-
-    #[test]
-    fn merged_sites_share_the_stricter_level_and_follow_later_changes() {
-        let (first, second, last) = (folder("laptop", "/api"), remote("git/old/api"), remote("git/new/api"));
-        let mut choices = Choices::default();
-        for (site, level) in [(&first, Team), (&second, Stats), (&last, Team)] {
-            choices.set(Target::Site(site.clone()), level);
-        }
-        choices.merge(first.clone(), second.clone());
-        choices.merge(second, last.clone());
-        assert_eq!(choices.policy().merged(&first), &last);
-        assert_eq!([&first, &last].map(|site| choices.policy().level(site)), [Stats, Stats]);
-        choices.set(Target::Site(last), Off);
-        assert_eq!(choices.policy().level(&first), Off);
+    /// A policy of `rules` alone, which tells what they fit whatever the other rules say.
+    pub fn only<'a>(&self, rules: impl IntoIterator<Item = &'a Rule>) -> Self {
+        let rules = rules.into_iter().cloned().collect();
+        Self { default: Sharing::Private, rules, merges: self.merges.clone(), disks: self.disks.clone() }
     }
 }

@@ -36,6 +36,9 @@ pub struct Machine {
 pub struct Hello {
     pub machine: Machine,
     pub agent_version: String,
+    /// The spellings of the home folder, so that the hub can tell what `~` means in a rule.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub homes: Vec<String>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -67,12 +70,15 @@ pub struct OffListRequest {
 }
 
 /// What an agent needs to tell what must stay on its machine.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct OffList {
     pub choices: Choices,
     pub folders: Vec<KnownFolder>,
     /// Of the sessions that this machine has pushed.
     pub working_folders: Vec<String>,
+    /// The hub keeps rules on folders, and can remove a rule.
+    #[serde(default)]
+    pub folder_rules: bool,
 }
 
 /// A folder whose project is remembered, for when it is gone.

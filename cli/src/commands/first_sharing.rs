@@ -4,51 +4,69 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::BufRead;
 
 use anyhow::{Context, bail};
-use relic_agent::{HubClient, LocalProject};
+use relic_agent::{Explainer, HubClient, LocalProject};
 use relic_proto::api::{ShareAnswer, ShareRequest};
-use relic_proto::names::NamePattern;
+use relic_proto::names::Spelling;
 use relic_proto::sharing::{ProjectKey, Sharing};
-use relic_proto::sync::OffListRequest;
 
-use super::project::meaning;
+use crate::naming::Named;
 use crate::output::{self, Table, count};
 use crate::settings::Settings;
 
-const HOW_TO_ANSWER: &str = "Answer with numbers, ranges or names, such as `1 3-5 acme/*`; Enter for none.";
+const HOW_TO_ANSWER: &str =
+    "Answer with numbers, ranges, names or folders, such as `1 3-5 acme/* ~/w/**`; Enter for none.";
 
 /// Lists this machine's projects and, unless `yes`, asks what to share and what to keep off.
 pub async fn ask(settings: &Settings, client: &HubClient, yes: bool) -> anyhow::Result<()> {
     let config = settings.agent_config()?;
     let projects = relic_agent::local_projects(&config)?;
-    let machine =
-        relic_proto::sync::Machine { id: relic_agent::machine_id(&config)?, name: config.machine_name, import: false };
-    let choices = client.off_list(&OffListRequest { machine }).await?.choices;
+    let list = relic_agent::rules(&config, client).await?;
     if projects.is_empty() {
-        output::note(format!("This machine has no transcripts yet. New projects will be {}.", choices.default));
+        output::note(format!("This machine has no transcripts yet. New projects will be {}.", list.choices.default));
         return Ok(());
     }
-    let policy = choices.policy();
-    show(&projects, |project| if project.is_off_by_path { Sharing::Off } else { policy.level(&project.site) })?;
+    show(&projects, &mut Explainer::new(&config, list)?)?;
     if yes {
         output::note("`relic share PROJECT LEVEL` changes a level.");
         return Ok(());
     }
 
     output::note(HOW_TO_ANSWER);
-    for (sharing, sites) in interview(&projects, &mut std::io::stdin().lock())? {
-        let answer: ShareAnswer =
-            client.post("/sharing", &ShareRequest { sharing, sites, ..Default::default() }).await?;
-        let names: Vec<&str> = answer.projects.iter().map(|entry| entry.site.project.as_str()).collect();
+    let chosen = interview(&projects, &mut std::io::stdin().lock())?;
+    if chosen.is_empty() {
+        return Ok(());
+    }
+    for (sharing, sites) in chosen {
+        let _: ShareAnswer = client.post("/sharing", &ShareRequest { sharing, sites, ..Default::default() }).await?;
+    }
+    // An answer may reach further than it names, since `off` covers everything below a folder.
+    let mut explainer = Explainer::new(&config, relic_agent::rules(&config, client).await?)?;
+    let mut names: BTreeMap<Sharing, Vec<&str>> = BTreeMap::new();
+    for project in &projects {
+        names.entry(level(&mut explainer, project)).or_default().push(&project.site.project);
+    }
+    for (sharing, names) in names {
         output::note(format!("{sharing}: {}", output::clean_line(&names.join(", "))));
     }
     Ok(())
 }
 
-fn show(projects: &[LocalProject], level: impl Fn(&LocalProject) -> Sharing) -> std::io::Result<()> {
+/// The most open level among the project's folders.
+fn level(explainer: &mut Explainer, project: &LocalProject) -> Sharing {
+    explainer.project(project).iter().map(|folder| folder.level).max().unwrap_or(Sharing::Off)
+}
+
+fn show(projects: &[LocalProject], explainer: &mut Explainer) -> std::io::Result<()> {
     let mut table = Table::new(["#", "PROJECT", "SESSIONS", "SHARING", "FOLDER"]).right(&["#", "SESSIONS"]);
     for (project, number) in projects.iter().zip(1..) {
         let folder = project.site.folder.as_ref().map_or("", |folder| &folder.path);
-        table.row([&count(number), &project.site.project, &count(project.sessions), level(project).as_str(), folder]);
+        table.row([
+            &count(number),
+            &project.site.project,
+            &count(project.sessions),
+            level(explainer, project).as_str(),
+            folder,
+        ]);
     }
     table.print()
 }
@@ -62,14 +80,14 @@ fn interview(
     let mut settled = BTreeSet::new();
     for level in [Sharing::Off, Sharing::Stats, Sharing::Team] {
         let picked = loop {
-            output::note(format!("Which should be {level} ({})?", meaning(level)));
+            output::note(format!("Which should be {level} ({})?", level.meaning()));
             let mut line = String::new();
             if answers.read_line(&mut line).context("cannot read the answer")? == 0 {
                 bail!("the questions were not answered, and nothing was sent");
             }
             match pick(projects, &line) {
                 Ok(picked) => break picked,
-                Err(word) => output::note(format!("`{word}` is not in the list. {HOW_TO_ANSWER}")),
+                Err(error) => output::note(format!("{error}. {HOW_TO_ANSWER}")),
             }
         };
         // A wide answer must not send the name of what the config keeps off.
@@ -82,7 +100,7 @@ fn interview(
 }
 
 /// Fails with the first word that fits nothing.
-fn pick<'a>(projects: &[LocalProject], line: &'a str) -> Result<Vec<usize>, &'a str> {
+fn pick(projects: &[LocalProject], line: &str) -> anyhow::Result<Vec<usize>> {
     let mut picked = Vec::new();
     for word in line.split([' ', ',', '\t', '\r', '\n']).filter(|word| !word.is_empty()) {
         let (first, last) = word.split_once('-').unwrap_or((word, word));
@@ -90,12 +108,13 @@ fn pick<'a>(projects: &[LocalProject], line: &'a str) -> Result<Vec<usize>, &'a 
         match (first.parse::<usize>(), last.parse::<usize>()) {
             (Ok(first @ 1..), Ok(last)) if last <= projects.len() => picked.extend(first - 1..last),
             _ => {
-                let pattern = NamePattern::new(word);
-                picked.extend((0..projects.len()).filter(|&index| pattern.matches(&projects[index].site.project)));
+                let named = Named::parse(word)?;
+                picked.extend((0..projects.len()).filter(|&index| named.fits(&projects[index])));
             }
         }
         if picked.len() == before {
-            return Err(word);
+            Spelling::parse(word)?;
+            bail!("`{word}` is not in the list");
         }
     }
     Ok(picked)
@@ -106,10 +125,29 @@ mod tests {
     use super::*;
 
     #[test]
+    fn an_answer_may_be_any_spelling_and_a_broken_glob_is_told_its_cause() {
+        let projects = [("git/acme/shop", "/w/store"), ("git/acme/bank", "/clients/ledger")].map(|(name, root)| {
+            let roots = BTreeSet::from([root.to_owned()]);
+            let site = ProjectKey { project: name.to_owned(), folder: None };
+            LocalProject { site, sessions: 1, is_off_by_path: false, folders: roots.clone(), roots }
+        });
+        for word in ["ledger", "bank.git", "ssh://git/acme/bank.git", "/clients/ledger/", "/clients/**"] {
+            assert_eq!(pick(&projects, word).unwrap(), [1], "{word}");
+        }
+        assert!(pick(&projects, "acme/[").unwrap_err().to_string().contains("missing ']'"));
+    }
+
+    #[test]
     fn a_bad_answer_is_asked_again_and_the_stricter_answer_stays() {
         let site = |name: &str| ProjectKey { project: name.to_owned(), folder: None };
-        let projects = ["git/acme/a", "git/acme/b", "git/me/c-d", "git/me/e", "git/acme/tax"]
-            .map(|name| LocalProject { site: site(name), sessions: 1, is_off_by_path: name.ends_with("tax") });
+        let projects =
+            ["git/acme/a", "git/acme/b", "git/me/c-d", "git/me/e", "git/acme/tax"].map(|name| LocalProject {
+                site: site(name),
+                sessions: 1,
+                is_off_by_path: name.ends_with("tax"),
+                folders: BTreeSet::new(),
+                roots: BTreeSet::new(),
+            });
         let chosen = interview(&projects, &mut "2 9\n0\n3-2\n2, c-d\n\nacme/* 3-4\n".as_bytes()).unwrap();
         let expected = [
             (Sharing::Off, vec![site("git/acme/b"), site("git/me/c-d")]),

@@ -54,7 +54,7 @@ pub async fn run(Args { target, all, quotes, consent }: Args, settings: &Setting
     let mut request = ForgetRequest {
         row,
         session,
-        project,
+        project: project.map(|name| crate::naming::for_hub(&name, settings)).transpose()?,
         all,
         machine,
         memory,

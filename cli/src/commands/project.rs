@@ -1,11 +1,11 @@
 //! `relic project`
 
 use jiff::Timestamp;
-use relic_proto::api::{MergeRequest, ProjectEntry, ProjectsAnswer, ShareAnswer};
-use relic_proto::sharing::Sharing;
+use relic_proto::api::{LevelChange, MergeRequest, ProjectEntry, ProjectsAnswer, ShareAnswer};
 
 use crate::api::Format;
-use crate::output::{self, FAINT, PLAIN, Table, Text, count};
+use crate::naming;
+use crate::output::{self, FAINT, PLAIN, STRONG, Table, Text, count};
 use crate::settings::Settings;
 
 const EXAMPLES: &str = "\
@@ -26,7 +26,7 @@ pub enum Command {
     },
     /// Join two of your projects that are one. The stricter sharing level wins
     Merge {
-        /// A project's name or folder
+        /// A project's name, clone URL or folder
         from: String,
         /// The project whose name stays
         into: String,
@@ -47,23 +47,15 @@ pub async fn run(command: Command, settings: &Settings) -> anyhow::Result<()> {
                 .await
         }
         Command::Merge { from, into, all, format } => {
+            let (from, into) = (naming::for_hub(&from, settings)?, naming::for_hub(&into, settings)?);
             let show = |answer: ShareAnswer| {
                 let mut text = Text::new();
                 write_projects(&mut text, &answer.projects);
+                write_changes(&mut text, &answer.changes, "");
                 Ok(output::print(&text)?)
             };
             format.post_and_show(settings, "/projects/merge", &MergeRequest { from, into, all }, show).await
         }
-    }
-}
-
-pub fn meaning(level: Sharing) -> &'static str {
-    match level {
-        Sharing::Team => "teammates read the sessions",
-        Sharing::Stats => "teammates see only token counts",
-        Sharing::Private => "only you read the sessions",
-        Sharing::Off => "nothing leaves your machines",
-        Sharing::Unlisted(_) => "a level that only a newer relic knows",
     }
 }
 
@@ -75,10 +67,10 @@ fn listing(answer: &ProjectsAnswer) -> Text {
         write_projects(&mut text, &answer.projects);
     }
     if answer.viewer.is_some() {
-        let patterns =
-            answer.patterns.iter().map(|rule| format!("; those that fit {} are {}", rule.pattern, rule.sharing));
-        let line = format!("Your new projects are {}{}.", answer.default, patterns.collect::<String>());
-        text.end_line().push(FAINT, line).end_line();
+        text.end_line().push(FAINT, format!("Your new projects are {}.", answer.default)).end_line();
+        for rule in &answer.patterns {
+            text.push(FAINT, format!("Those that fit {} are {}.", rule.pattern, rule.sharing)).end_line();
+        }
     }
     text
 }
@@ -93,8 +85,19 @@ pub fn write_projects(text: &mut Text, projects: &[ProjectEntry]) {
         table.row([&entry.site.project, &entry.user, entry.sharing.as_str(), &count(entry.sessions), &active, &place]);
     }
     table.write_to(text);
-    for folder in projects.iter().flat_map(|entry| &entry.withheld) {
-        text.push(FAINT, format!("{folder} stays private: `[sharing] off` in its machine's config fits it."))
-            .end_line();
+    for entry in projects {
+        for folder in &entry.withheld {
+            text.push(FAINT, format!("{folder} stays private: it holds work from a folder that is off.")).end_line();
+        }
+        for folder in &entry.stricter {
+            text.push(FAINT, format!("Of {}, {folder}.", entry.site.project)).end_line();
+        }
+    }
+}
+
+/// `suffix` says where the sessions are.
+pub fn write_changes(text: &mut Text, changes: &[LevelChange], suffix: &str) {
+    for change in changes {
+        text.push(if change.opens() { STRONG } else { PLAIN }, format!("{change}{suffix}.")).end_line();
     }
 }

@@ -206,7 +206,7 @@ impl FromStr for FolderGlob {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let text = text.trim();
+        let text = if text.trim() == "~" { "~/" } else { text.trim() };
         if !["/", "~/", "**/"].iter().any(|start| text.starts_with(start)) {
             return Err(format!("`{text}` must begin with /, ~/ or **/"));
         }

@@ -82,7 +82,8 @@ impl Settings {
             environment: relic_memory::Environment::of_process(home()?),
             schedule: self.file.schedule.as_ref().map(|schedule| schedule.0.clone()).unwrap_or_default(),
             redact: self.file.redact.enabled.unwrap_or(true),
-            off_paths: relic_agent::OffPaths::new(self.file.sharing.off.iter().map(|glob| glob.0.0.clone()).collect())?,
+            off_paths: relic_agent::OffPaths::new(self.file.sharing.off.iter().map(|glob| glob.0.0.clone()).collect())?
+                .at_home(home()?),
             redact_patterns: self.redact_patterns(),
         })
     }

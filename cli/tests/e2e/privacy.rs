@@ -6,6 +6,7 @@ mod descendants;
 mod forgetting;
 mod held;
 mod lineage;
+mod naming;
 mod outside_folders;
 mod people;
 mod property;

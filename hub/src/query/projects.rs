@@ -43,9 +43,11 @@ pub async fn projects(queries: &Queries, access: &Access, params: &Params) -> Re
     }
     projects.retain(|entry| wanted.is_empty() || wanted.iter().any(|pattern| pattern.matches(&entry.user)));
 
-    let patterns = choices.rules.into_iter().filter_map(|rule| match rule.target {
-        Target::Pattern(pattern) => Some(PatternRule { pattern, sharing: rule.level }),
-        Target::Site(_) => None,
+    let own = gather(access.readable().filter(|place| Some(place.user_id) == access.viewer_id()), &choices);
+    let patterns = choices.rules.iter().filter(|rule| matches!(rule.target, Target::Pattern(_))).map(|rule| {
+        let alone = choices.only([rule]).policy();
+        let projects = own.iter().filter(|project| project.is_fitted_by(&alone)).count() as u64;
+        PatternRule { pattern: rule.name().to_owned(), sharing: rule.level, projects }
     });
     Ok(ProjectsAnswer { projects, default: choices.default, patterns: patterns.collect(), viewer })
 }

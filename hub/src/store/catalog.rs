@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use relic_proto::ids::Key;
-use relic_proto::sharing::{Choices, Policy, ProjectKey, Sharing};
+use relic_proto::sharing::{Choices, Disk, Policy, ProjectKey, Ruling, Sharing};
 use sqlx::postgres::PgRow;
 use sqlx::types::Json;
 use sqlx::{PgConnection, PgPool, Row};
@@ -13,6 +13,7 @@ use tokio::sync::Mutex;
 
 use crate::random;
 use crate::store::database::Columns;
+use crate::store::folders;
 
 /// A folder on a machine, as part of a project.
 #[derive(Debug, Clone)]
@@ -23,13 +24,19 @@ pub struct Place {
     pub machine_id: i32,
     pub machine_uid: String,
     pub machine: String,
+    /// What `~` means on the machine.
+    pub homes: Vec<String>,
     pub folder: String,
+    /// The folders below `folder` in which its sessions started. Loaded only while its owner keeps a folder off.
+    subfolders: Vec<String>,
     pub is_checkout: bool,
     /// The project's name after merges, which `site` reflects too.
     pub project: String,
     pub site: ProjectKey,
+    /// Before merges.
+    pub own_site: ProjectKey,
     pub sharing: Sharing,
-    /// Private whatever its sharing, because the machine's config keeps it off.
+    /// Private whatever its sharing, because it holds work from a folder that is off.
     pub withheld: bool,
     /// Private whatever its sharing, because it holds the memory files that are for their owner alone.
     pub personal: bool,
@@ -81,6 +88,24 @@ impl Place {
         !(self.personal && self.folder.is_empty())
     }
 
+    /// How much of it is open to anyone but its owner.
+    pub fn for_teammates(&self) -> Sharing {
+        if self.withheld || self.personal { self.sharing.min(Sharing::Private) } else { self.sharing }
+    }
+
+    pub fn level(&self, policy: &Policy) -> Sharing {
+        policy.level_in(&self.own_site, &self.machine_uid, &self.folder)
+    }
+
+    pub fn ruling(&self, policy: &Policy) -> Option<Ruling> {
+        policy.ruling_in(&self.own_site, &self.machine_uid, &self.folder)
+    }
+
+    /// Whether one of its sessions started in a subfolder that `policy` keeps off.
+    pub fn holds_off_work(&self, policy: &Policy) -> bool {
+        self.subfolders.iter().any(|folder| policy.off_folder(&self.machine_uid, folder).is_some())
+    }
+
     fn from_row(row: &PgRow, policies: &HashMap<i32, Policy>) -> sqlx::Result<Self> {
         let (user_id, machine_uid, folder): (i32, String, String) =
             (row.try_get("user_id")?, row.try_get("uid")?, row.try_get("folder")?);
@@ -92,13 +117,16 @@ impl Place {
             user_id,
             user: row.try_get("user")?,
             machine_id: row.try_get("machine_id")?,
+            sharing: policy.map_or(Sharing::Private, |policy| policy.level_in(&own_site, &machine_uid, &folder)),
             machine_uid,
             machine: row.try_get("machine")?,
+            homes: row.try_get("homes")?,
             folder,
+            subfolders: Vec::new(),
             is_checkout: row.try_get("is_checkout")?,
             project: site.project.clone(),
-            sharing: policy.map_or(Sharing::Private, |policy| policy.level(&site)),
             site,
+            own_site,
             withheld: row.try_get("withheld")?,
             personal: row.try_get("personal")?,
             ceiling: None,
@@ -119,7 +147,7 @@ impl Catalog {
     /// Loads the places and sharing of one user, or of all users.
     pub async fn load(connection: &mut PgConnection, user_id: Option<i32>) -> sqlx::Result<Self> {
         let rows = sqlx::query(
-            "SELECT p.*, m.user_id, m.uid, u.name AS user, m.name AS machine
+            "SELECT p.*, m.user_id, m.uid, m.homes, u.name AS user, m.name AS machine
              FROM places p JOIN machines m ON m.id = p.machine_id JOIN users u ON u.id = m.user_id
              WHERE u.id = coalesce($1, u.id)",
         )
@@ -135,19 +163,45 @@ impl Catalog {
         let choices: Vec<(i32, Json<Choices>)> =
             sqlx::query_as("SELECT id, sharing FROM users WHERE id = coalesce($1, id)")
                 .bind(user_id)
-                .fetch_all(connection)
+                .fetch_all(&mut *connection)
                 .await?;
+        let mut choices: HashMap<i32, Choices> = choices.into_iter().map(|(id, Json(choices))| (id, choices)).collect();
+        let disks: Vec<(i32, String, Vec<String>, bool)> =
+            sqlx::query_as("SELECT user_id, uid, homes, is_import FROM machines WHERE user_id = coalesce($1, user_id)")
+                .bind(user_id)
+                .fetch_all(&mut *connection)
+                .await?;
+        for (user_id, uid, homes, is_import) in disks {
+            choices.entry(user_id).or_default().disks.insert(uid, Disk { homes, is_import });
+        }
         let policies = choices.iter().map(|(user_id, choices)| (*user_id, choices.policy())).collect();
         let places = rows.iter().map(|row| Place::from_row(row, &policies).map(|place| (place.id, place)));
-        let mut places = places.collect::<sqlx::Result<_>>()?;
+        let (places, forgotten_projects) = (places.collect::<sqlx::Result<_>>()?, forgotten.into_iter().collect());
+        let mut catalog = Self { version: None, places, choices, forgotten_projects };
+        catalog.withhold_off_subfolders(connection, &policies).await?;
         // Last, since they take their levels from the other places as those finally stand.
-        bounded.into_iter().for_each(|place| place.add_to(&mut places, &policies));
-        Ok(Self {
-            version: None,
-            places,
-            forgotten_projects: forgotten.into_iter().collect(),
-            choices: choices.into_iter().map(|(user_id, Json(choices))| (user_id, choices)).collect(),
-        })
+        bounded.into_iter().for_each(|place| place.add_to(&mut catalog.places, &policies));
+        Ok(catalog)
+    }
+
+    /// Access is decided for a place as a whole, so one session in an off subfolder makes its checkout private.
+    async fn withhold_off_subfolders(
+        &mut self,
+        connection: &mut PgConnection,
+        policies: &HashMap<i32, Policy>,
+    ) -> sqlx::Result<()> {
+        let policy_of = |place: &Place| policies.get(&place.user_id).filter(|policy| policy.has_off_folders());
+        let at_risk = self.places.values().filter(|place| place.is_checkout && place.sharing != Sharing::Off);
+        let ids: Vec<i32> = at_risk.filter(|place| policy_of(place).is_some()).map(|place| place.id).collect();
+        if ids.is_empty() {
+            return Ok(());
+        }
+        for (id, subfolders) in folders::below_places(connection, &ids).await? {
+            let Some(place) = self.places.get_mut(&id) else { continue };
+            place.subfolders = subfolders;
+            place.withheld |= policy_of(place).is_some_and(|policy| place.holds_off_work(policy));
+        }
+        Ok(())
     }
 
     pub fn was_forgotten(&self, user_id: i32, project: &ProjectKey) -> bool {

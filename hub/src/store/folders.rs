@@ -14,6 +14,30 @@ pub async fn of_machine(connection: &mut PgConnection, user_id: i32, machine: &s
     .await
 }
 
+/// For each of `places` that has any, the other folders in which its sessions started.
+pub async fn below_places(connection: &mut PgConnection, places: &[i32]) -> sqlx::Result<Vec<(i32, Vec<String>)>> {
+    sqlx::query_as(
+        "SELECT p.id, array_agg(DISTINCT s.cwd) FROM sessions s JOIN places p ON p.id = s.place_id
+         WHERE p.id = ANY ($1) AND s.cwd <> p.folder GROUP BY p.id",
+    )
+    .bind(places)
+    .fetch_all(connection)
+    .await
+}
+
+/// Whether `cwd` is a new folder for `place`, and one that a rule of its owner's might keep off.
+pub async fn may_close(connection: &mut PgConnection, user_id: i32, place: i32, cwd: &str) -> sqlx::Result<bool> {
+    sqlx::query_scalar(
+        "SELECT off_list IS NOT NULL AND NOT EXISTS (SELECT FROM sessions WHERE place_id = $2 AND cwd = $3)
+         FROM users WHERE id = $1",
+    )
+    .bind(user_id)
+    .bind(place)
+    .bind(cwd)
+    .fetch_one(connection)
+    .await
+}
+
 /// Withholds just the machine's places that have a session in `folders`. Returns the new flag of each that changed.
 pub async fn withhold(
     connection: &mut PgConnection,

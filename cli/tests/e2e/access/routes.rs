@@ -132,6 +132,7 @@ pub const ROUTES: &[Route] = &[
     tool!("relic_status", "{}"),
 
     route("POST /sharing", Push, OwnOnly, "", r#"{"project": "<folder>", "sharing": "<level>"}"#),
+    route("POST /sharing/remove", Push, OwnOnly, "", r#"{"rule": "<spare>"}"#),
     route("POST /projects/merge", Push, OwnOnly, "", r#"{"from": "<spare>", "into": "<project>"}"#),
     route("POST /forget", Push, OwnOnly, "", r#"{"session": "<session>"}"#),
     route("POST /forget", Push, OwnOnly, "", r#"{"row": "<row>"}"#),

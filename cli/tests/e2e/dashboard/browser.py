@@ -103,7 +103,7 @@ def share_with_a_teammate(page: Page, teammate: Page, origin: str, token: str) -
     level = page.get_by_label("Sharing of shop")
     level.select_option("team")
     with page.expect_navigation():
-        page.locator("form", has=level).get_by_role("button").click()
+        page.locator("form", has=level).get_by_role("button", name="Save").click()
     expect(level).to_have_value("team")
     teammate.reload()
     expect(teammate.locator(".hit").first).to_contain_text("checkout")

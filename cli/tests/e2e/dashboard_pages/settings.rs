@@ -65,7 +65,9 @@ fn sharing(hub: &TestHub, olga: &str) {
     assert_contains(&submit(hub, olga, "/ui/settings?level=private", &to_team, 200), "no longer fits");
 
     assert_contains(&submit(hub, olga, SHARING, &[("pattern", "typo"), ("sharing", "team")], 404), "value=\"typo\"");
-    assert_contains(&submit(hub, olga, SHARING, &[("pattern", "work-1?"), ("sharing", "team")], 200), "work-1?");
+    let preview = submit(hub, olga, SHARING, &[("pattern", "work-1?"), ("sharing", "team")], 200);
+    let confirmed = [("pattern", "work-1?"), ("sharing", "team"), ("confirm", &hidden(&preview, "confirm"))];
+    assert_contains(&submit(hub, olga, SHARING, &confirmed, 200), "work-1?");
     submit(hub, olga, SHARING, &[("default", "true"), ("sharing", "stats")], 200);
     assert_eq!((shared().len(), hub.get_as(Some(olga), "/projects").ok()["default"].take()), (11, json!("stats")));
     assert_lacks(&page(hub, &hub.token, SHARING, 200), &["secret-plan", "work-1", ESCAPED]);

@@ -6,6 +6,7 @@ use serde_json::json;
 use sqlx::PgPool;
 
 use super::Edit;
+use super::change::differences;
 use super::list::{self, Activity};
 use crate::auth::audit;
 use crate::auth::identity::{Caller, Scope};
@@ -16,18 +17,27 @@ pub async fn merge(pool: &PgPool, activity: Activity, caller: &Caller, request: 
     let mut transaction = pool.begin().await?;
     let mut edit = Edit::begin(&mut transaction, user).await?;
     let (from, into) = sides(&edit, &request)?;
+    // A rule on folders may hold a part of either side stricter than the project as a whole.
+    let joined = edit.catalog.places.values().filter(|place| place.site == into || from.contains(&place.site));
+    let strictest = joined.map(|place| place.sharing).min();
+    let old_choices = edit.choices.clone();
     for site in from {
         edit.choices.merge(site, into.clone());
     }
+    if let (Some(rule), Some(strictest)) = (edit.choices.rules.last_mut(), strictest) {
+        rule.level = rule.level.min(strictest);
+    }
 
-    let choices = edit.choices.clone();
+    let (before, choices) = (std::mem::take(&mut edit.catalog), edit.choices.clone());
     let catalog = edit.save(&mut transaction).await?;
+    let changes = differences(&activity, (&before, &old_choices), (&catalog, &choices));
     let mut projects = list::gather(catalog.places.values(), &choices);
     projects.retain(|project| project.site == into);
     let detail = json!({"sharing": choices.policy().level(&into)});
     audit::record(&mut *transaction, Some(caller), "project.merge", detail).await?;
     transaction.commit().await?;
-    Ok(ShareAnswer { projects: activity.entries(&user.name, projects, &choices), default: choices.default })
+    let projects = activity.entries(&user.name, projects, &choices);
+    Ok(ShareAnswer { projects, default: choices.default, changes, ..ShareAnswer::default() })
 }
 
 fn sides(edit: &Edit, request: &MergeRequest) -> Result<(Vec<ProjectKey>, ProjectKey)> {

@@ -1,8 +1,10 @@
 //! Changing who sees a user's projects. What a level lets through is decided in `access`.
 
+mod change;
 pub mod list;
 mod merge;
 mod off_list;
+mod remove;
 mod rename;
 mod share;
 
@@ -10,10 +12,10 @@ use relic_proto::sharing::Choices;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
+pub use self::change::{Change, change, change_if};
 pub use self::merge::merge;
 pub use self::off_list::{off_list, withhold};
 pub use self::rename::rename_places;
-pub use self::share::share;
 use crate::auth::identity::User;
 use crate::random;
 use crate::store::catalog::{self, Catalog};
@@ -35,7 +37,8 @@ impl Edit {
     }
 
     /// Returns the user's places as they now stand.
-    async fn save(self, connection: &mut PgConnection) -> sqlx::Result<Catalog> {
+    async fn save(mut self, connection: &mut PgConnection) -> sqlx::Result<Catalog> {
+        self.choices.disks.clear();
         sqlx::query("UPDATE users SET sharing = $2, off_list = $3 WHERE id = $1")
             .bind(self.user_id)
             .bind(Json(&self.choices))

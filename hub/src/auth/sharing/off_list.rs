@@ -1,5 +1,9 @@
 //! What an agent needs to keep projects on its machine, and what it tells the hub of its own path rules.
 
+use std::collections::BTreeSet;
+
+use relic_proto::names::Spelling;
+use relic_proto::sharing::{Choices, ProjectKey, Rule, Sharing, Target};
 use relic_proto::sync::{KnownFolder, OffList, OffListRequest, Withhold};
 use serde_json::json;
 use sqlx::PgPool;
@@ -22,7 +26,25 @@ pub async fn off_list(pool: &PgPool, user: &User, OffListRequest { machine }: Of
         site: place.site.clone(),
     };
     let working_folders = folders::of_machine(&mut connection, user.id, &machine.id).await?;
-    Ok(OffList { choices: catalog.choices_of(Some(user.id)), folders: places.map(known).collect(), working_folders })
+    let mut choices = catalog.choices_of(Some(user.id));
+    choices.rules.extend(stand_ins(&choices, places.clone()));
+    Ok(OffList { choices, folders: places.map(known).collect(), working_folders, folder_rules: true })
+}
+
+/// Relic 0.1's agent goes by project alone, so it is told to hold back each project that has an off folder on its
+/// machine. It also gets the names that stored patterns were meant to be.
+fn stand_ins<'a>(choices: &Choices, places: impl Iterator<Item = &'a Place>) -> Vec<Rule> {
+    let policy = choices.policy();
+    let off = places.filter(|place| place.sharing == Sharing::Off || place.holds_off_work(&policy));
+    let mut targets: BTreeSet<Target> = off.map(|place| Target::Site(place.site.clone())).collect();
+    for rule in &choices.rules {
+        if let Some(Spelling::Name(name)) = rule.meant().filter(|meant| meant.text() != rule.name())
+            && policy.level(&ProjectKey { project: name.clone(), folder: None }) == Sharing::Off
+        {
+            targets.insert(Target::Pattern(name));
+        }
+    }
+    targets.into_iter().map(|target| Rule { stand_in: true, ..Rule::new(target, Sharing::Off) }).collect()
 }
 
 /// Access is decided for a place as a whole, so one session in a withheld folder makes its whole place private.

@@ -32,7 +32,7 @@ pub async fn rename_places(
     for (id, old) in before {
         let Some(place) = edit.catalog.places.get(&id) else { continue };
         let level = old.sharing.max(Sharing::Private);
-        if place.sharing > level && edit.choices.policy().level(&place.site) > level {
+        if place.sharing > level && place.level(&edit.choices.policy()) > level {
             edit.choices.set(Target::Site(place.site.clone()), level);
         }
     }

@@ -1,7 +1,7 @@
 //! The machines that push.
 
 use relic_proto::ids::Key;
-use relic_proto::limits::NAME_BYTES;
+use relic_proto::limits::{NAME_BYTES, PATH_BYTES};
 use relic_proto::sync::{self, Hello, Report, Welcome};
 use sqlx::{PgConnection, PgPool};
 
@@ -9,6 +9,8 @@ use super::check;
 use crate::error::{Error, Result};
 use crate::store::catalog;
 use crate::store::users::{self, User};
+
+const MOST_HOMES: usize = 4;
 
 pub struct Machine {
     pub id: i32,
@@ -61,14 +63,23 @@ pub async fn register(pool: &PgPool, owner: &User, machine: &sync::Machine) -> R
 pub async fn greet(pool: &PgPool, owner: &User, mut hello: Hello) -> Result<Welcome> {
     let machine = register(pool, owner, &hello.machine).await?;
     check::mend(&mut hello.agent_version, NAME_BYTES);
-    let (hub_id, log_head, withholds): (String, i64, bool) = sqlx::query_as(
+    let (hub_id, log_head, withholds, homes): (String, i64, bool, Vec<String>) = sqlx::query_as(
         "UPDATE machines m SET last_push = now(), agent_version = $2 FROM hub WHERE m.id = $1
-         RETURNING hub.id, hub.log_head, EXISTS (SELECT FROM places WHERE machine_id = m.id AND withheld)",
+         RETURNING hub.id, hub.log_head, EXISTS (SELECT FROM places WHERE machine_id = m.id AND withheld), m.homes",
     )
     .bind(machine.id)
     .bind(&hello.agent_version)
     .fetch_one(pool)
     .await?;
+    hello.homes.truncate(MOST_HOMES);
+    hello.homes.iter_mut().for_each(|home| check::mend(home, PATH_BYTES));
+    if !hello.homes.is_empty() && hello.homes != homes {
+        let mut transaction = pool.begin().await?;
+        let update = sqlx::query("UPDATE machines SET homes = $2 WHERE id = $1").bind(machine.id).bind(&hello.homes);
+        update.execute(&mut *transaction).await?;
+        catalog::mark_changed(&mut transaction).await?;
+        transaction.commit().await?;
+    }
     Ok(Welcome {
         hub_id,
         user: owner.name.clone(),
@@ -79,6 +90,19 @@ pub async fn greet(pool: &PgPool, owner: &User, mut hello: Hello) -> Result<Welc
         any_harness: true,
         closes_sessions: true,
     })
+}
+
+/// The names of the user's machines that last pushed with relic 0.1. A name goes by its latest machine, since an
+/// agent that lost its state comes back as a namesake.
+pub async fn with_older_agent(connection: &mut PgConnection, user_id: i32) -> sqlx::Result<Vec<String>> {
+    sqlx::query_scalar(
+        "SELECT name FROM (SELECT DISTINCT ON (name) name, agent_version FROM machines
+                           WHERE user_id = $1 AND NOT is_import ORDER BY name, last_push DESC NULLS LAST) latest
+         WHERE agent_version LIKE '0.1.%' ORDER BY name",
+    )
+    .bind(user_id)
+    .fetch_all(connection)
+    .await
 }
 
 pub async fn report(pool: &PgPool, owner: &User, report: Report) -> Result<()> {

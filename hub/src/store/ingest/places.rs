@@ -7,6 +7,7 @@ use sqlx::PgConnection;
 
 use super::machines::Machine;
 use crate::store::database::Columns;
+use crate::store::folders;
 use crate::store::users::User;
 
 const UNKNOWN_PROJECT: &str = "unknown";
@@ -37,6 +38,9 @@ impl Places {
         let project = settled(connection, owner, machine, &cwd, project).await?;
         let folder = project.root.as_deref().unwrap_or(&cwd);
         let place = self.find_or_add(connection, machine, folder, &project, false).await?;
+        // An older agent sends work from an off subfolder, and the catalog must then look at the place again.
+        self.added_any =
+            self.added_any || cwd != folder && folders::may_close(connection, owner.id, place, &cwd).await?;
         self.found.insert(key, place);
         Ok(place)
     }

@@ -47,6 +47,7 @@ pub fn router(services: Services) -> Router {
         .routes(routes!(identity::join))
         .routes(routes!(identity::sign_in_link))
         .routes(routes!(projects::share))
+        .routes(routes!(projects::remove_rule))
         .routes(routes!(projects::merge))
         .routes(routes!(forget::forget))
         .routes(routes!(forget::redact))

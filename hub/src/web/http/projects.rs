@@ -2,13 +2,13 @@
 
 use axum::Json;
 use axum::extract::State;
-use relic_proto::api::{ErrorBody, MergeRequest, ShareAnswer, ShareRequest};
+use relic_proto::api::{ErrorBody, MergeRequest, RemoveRuleRequest, ShareAnswer, ShareRequest};
 use relic_proto::sync::OffList;
 use serde_json::{Value, json};
 
 use super::body::Upload;
 use crate::auth::identity::{Caller, Scope};
-use crate::auth::sharing;
+use crate::auth::sharing::{self, Change};
 use crate::error::Result;
 use crate::query::Queries;
 use crate::store::Store;
@@ -19,8 +19,21 @@ use crate::web::Part;
     responses((status = OK, body = ShareAnswer), (status = "4XX", body = ErrorBody)))]
 pub async fn share(State(queries): Part<Queries>, caller: Caller, mut upload: Upload) -> Result<Json<ShareAnswer>> {
     caller.user_with(Scope::Push)?;
-    let request = upload.json(caller.user_id()).await?;
-    sharing::share(&queries.pool, queries.totals.activity(&queries.pool).await?, &caller, request).await.map(Json)
+    let change = Change::Set(upload.json(caller.user_id()).await?);
+    sharing::change(&queries.pool, queries.totals.activity(&queries.pool).await?, &caller, &change).await.map(Json)
+}
+
+/// Removes one of the caller's rules. What it fitted goes back to the other rules, or to the default.
+#[utoipa::path(post, path = "/sharing/remove", request_body = RemoveRuleRequest,
+    responses((status = OK, body = ShareAnswer), (status = "4XX", body = ErrorBody)))]
+pub async fn remove_rule(
+    State(queries): Part<Queries>,
+    caller: Caller,
+    mut upload: Upload,
+) -> Result<Json<ShareAnswer>> {
+    caller.user_with(Scope::Push)?;
+    let change = Change::Remove(upload.json(caller.user_id()).await?);
+    sharing::change(&queries.pool, queries.totals.activity(&queries.pool).await?, &caller, &change).await.map(Json)
 }
 
 /// Joins two of the caller's projects. The stricter level wins.

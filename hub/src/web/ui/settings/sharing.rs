@@ -1,16 +1,18 @@
 //! Who sees each of the viewer's projects.
 
+mod outcome;
+
 use std::cmp::Reverse;
 
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
-use relic_proto::api::{PatternRule, ProjectEntry, ShareRequest};
+use relic_proto::api::{PatternRule, ProjectEntry, RemoveRuleRequest, ShareRequest};
 use relic_proto::ids::Key;
 use relic_proto::sharing::Sharing;
 
 use super::{SHARING, how_to_get, mistake, required};
 use crate::auth::identity::Scope;
-use crate::auth::sharing;
+use crate::auth::sharing::{self, Change};
 use crate::error::{Error, Result};
 use crate::query::projects::projects;
 use crate::query::read::Params;
@@ -18,16 +20,11 @@ use crate::query::read::params::bad_value;
 use crate::web::ui::{Page, Viewer, parts, urls};
 
 const PROJECTS_A_PAGE: usize = 40;
-const LEVELS: [(Sharing, &str, &str); 4] = [
-    (Sharing::Team, "Team", "Teammates see everything."),
-    (Sharing::Stats, "Stats", "They see token counts alone."),
-    (Sharing::Private, "Private", "They see nothing. An admin can still export it."),
-    (Sharing::Off, "Off", "Private, and new work stays on your machines."),
-];
+const LEVELS: [(Sharing, &str); 4] =
+    [(Sharing::Team, "Team"), (Sharing::Stats, "Stats"), (Sharing::Private, "Private"), (Sharing::Off, "Off")];
 
-/// The ids of the page's parts that are not projects.
+/// The id of the part that sets the level of new projects.
 const DEFAULT: &str = "default";
-const PATTERNS: &str = "patterns";
 
 pub async fn page(viewer: Viewer, params: Params) -> Result<Page> {
     render(&viewer, &params, None).await
@@ -36,35 +33,44 @@ pub async fn page(viewer: Viewer, params: Params) -> Result<Page> {
 /// `params` keep the viewer's place in the list.
 pub async fn change(viewer: Viewer, params: Params) -> Result<Response> {
     viewer.caller.user_with(Scope::Push)?;
-    let saved = match share(&viewer).await {
-        Ok(saved) => saved,
+    match try_change(&viewer, &params).await {
+        Ok(response) => Ok(response),
         Err(error) => {
             let error = mistake(error)?;
-            return Ok(render(&viewer, &params, Some(&error)).await?.with_status(error.status).into_response());
+            Ok(render(&viewer, &params, Some(&error)).await?.with_status(error.status).into_response())
         }
-    };
+    }
+}
+
+async fn try_change(viewer: &Viewer, params: &Params) -> Result<Response> {
+    let (change, confirmed) = (change_of(&viewer.form)?, viewer.form.one(outcome::CONFIRM)?);
+    let (pool, params) = (&viewer.queries.pool, params.without(&["saved"]));
+    let is_wanted = |answer: &_| !outcome::needs_a_look(&change, answer) || confirmed == Some(&outcome::key(answer));
+    let activity = viewer.queries.totals.activity(pool).await?;
+    let (answer, is_kept) = sharing::change_if(pool, activity, &viewer.caller, &change, is_wanted).await?;
+    let list = urls::with_params(SHARING.path, &params);
+    if !is_kept {
+        return Ok(SHARING.page(viewer, &outcome::preview(viewer, &list, &change, &answer)).into_response());
+    }
+    // The viewer's access is from before the change, so the list itself needs a request of its own.
+    if !outcome::is_plain(&change, &answer) {
+        return Ok(SHARING.page(viewer, &outcome::report(&list, &change, &answer)).into_response());
+    }
+    let saved = viewer.form.one("site")?.map_or(DEFAULT.to_owned(), project_id);
     let url = urls::with_params(SHARING.path, &params.with("saved", &saved));
     Ok(Redirect::to(&format!("{url}#{saved}")).into_response())
 }
 
-/// Returns the id of the part that changed.
-async fn share(viewer: &Viewer) -> Result<String> {
-    let form = &viewer.form;
-    let level = required(form, "sharing")?.parse().map_err(|error| bad_value("sharing", error))?;
-    let mut request = ShareRequest { sharing: level, ..ShareRequest::default() };
-    let saved = if let Some(site) = form.one("site")? {
-        request.sites.push(serde_json::from_str(site).map_err(|error| bad_value("site", error))?);
-        project_id(site)
-    } else if form.one("default")?.is_some() {
-        request.default = true;
-        DEFAULT.to_owned()
-    } else {
-        request.project = Some(required(form, "pattern")?.trim().to_owned());
-        PATTERNS.to_owned()
-    };
-    let activity = viewer.queries.totals.activity(&viewer.queries.pool).await?;
-    sharing::share(&viewer.queries.pool, activity, &viewer.caller, request).await?;
-    Ok(saved)
+fn change_of(form: &Params) -> Result<Change> {
+    let site = form.one("site")?.map(serde_json::from_str).transpose().map_err(|error| bad_value("site", error))?;
+    let default = site.is_none() && form.one("default")?.is_some();
+    let pattern = (site.is_none() && !default).then(|| required(form, "pattern")).transpose()?;
+    let (pattern, sites) = (pattern.map(|pattern| pattern.trim().to_owned()), site.into_iter().collect());
+    if form.one("remove")?.is_some() {
+        return Ok(Change::Remove(RemoveRuleRequest { rule: pattern, sites, all: false }));
+    }
+    let sharing = required(form, "sharing")?.parse().map_err(|error| bad_value("sharing", error))?;
+    Ok(Change::Set(ShareRequest { sharing, project: pattern, sites, default, ..ShareRequest::default() }))
 }
 
 /// As JSON, since a browser changes the line breaks in a field, and a folder's name may have one.
@@ -110,7 +116,7 @@ async fn render(viewer: &Viewer, params: &Params, error: Option<&Error>) -> Resu
         @if !forms.may_change {
             (parts::notice(&format!("changing these needs a token with the `push` scope: {}", how_to_get(Scope::Push))))
         }
-        dl.levels { @for (level, name, meaning) in LEVELS { div { dt.level.(level.as_str()) { (name) } dd { (meaning) } } } }
+        dl.levels { @for (level, name) in LEVELS { div { dt.level.(level.as_str()) { (name) } dd { (parts::sentence(level.meaning())) } } } }
         div.columns.sharing {
             section.card aria-labelledby="projects" {
                 header { h2 #projects { "Your projects" } span.muted { "A change applies to old sessions too" } }
@@ -140,8 +146,7 @@ async fn render(viewer: &Viewer, params: &Params, error: Option<&Error>) -> Resu
 }
 
 fn finder(params: &Params) -> Markup {
-    let levels: Vec<_> =
-        [("", "All")].into_iter().chain(LEVELS.map(|(level, name, _)| (level.as_str(), name))).collect();
+    let levels: Vec<_> = [("", "All")].into_iter().chain(LEVELS.map(|(level, name)| (level.as_str(), name))).collect();
     html! {
         form.toolbar.finder action=(SHARING.path) role="search" aria-label="Projects" {
             label.field { "Name or folder" input type="search" name="find" value=[params.all("find").next()]; }
@@ -160,16 +165,16 @@ struct Forms<'a> {
 
 impl Forms<'_> {
     /// `subject` are the fields that say whose level it is.
-    fn level(&self, subject: &Markup, name: &str, chosen: Sharing, button: &str) -> Markup {
+    fn level(&self, subject: &Markup, name: &str, chosen: Sharing, buttons: &Markup) -> Markup {
         html! {
             form.set-level method="post" action=(self.action) {
                 (self.viewer.proof())
                 (subject)
                 // Firefox would show an unsaved choice again after a reload.
                 select name="sharing" aria-label={ "Sharing of " (name) } autocomplete="off" disabled[!self.may_change] {
-                    @for (level, text, _) in LEVELS { option value=(level) selected[level == chosen] { (text) } }
+                    @for (level, text) in LEVELS { option value=(level) selected[level == chosen] { (text) } }
                 }
-                @if self.may_change { button { (button) } }
+                @if self.may_change { (buttons) }
             }
         }
     }
@@ -196,11 +201,12 @@ impl Forms<'_> {
                         @if !machines.is_empty() { span { "on " (parts::name(&machines)) } }
                         @if let Some(folder) = &entry.site.folder { span { (parts::name(&folder.path)) } }
                         @if !entry.withheld.is_empty() {
-                            span { "kept private by " code { "config.toml" } ": " (parts::name(&entry.withheld.join(", "))) }
+                            span { "kept private for work from an off folder: " (parts::name(&entry.withheld.join(", "))) }
                         }
+                        @for folder in &entry.stricter { span { (parts::name(&folder.to_string())) } }
                     }
                 }
-                (self.level(&html! { input type="hidden" name="site" value=(site); }, &name, entry.sharing, "Save"))
+                (self.level(&html! { input type="hidden" name="site" value=(site); }, &name, entry.sharing, &buttons(entry.has_rule.then_some(name.as_str()))))
             }
         }
     }
@@ -210,8 +216,8 @@ impl Forms<'_> {
             section.card id=(DEFAULT) aria-label="New projects" {
                 header { h2 { "New projects" } (self.saved_mark(DEFAULT)) }
                 div.body {
-                    p.muted.small { "The level that a project starts with. Those you have keep theirs." }
-                    (self.level(&html! { input type="hidden" name="default" value="true"; }, "new projects", level, "Save"))
+                    p.muted.small { "The level that a project starts with. Those listed here keep theirs." }
+                    (self.level(&html! { input type="hidden" name="default" value="true"; }, "new projects", level, &buttons(None)))
                 }
             }
         }
@@ -219,21 +225,41 @@ impl Forms<'_> {
 
     fn patterns(&self, rules: &[PatternRule]) -> Markup {
         let new_pattern = html! {
-            input name="pattern" required aria-label="New pattern" placeholder="github.com/acme/*" autocapitalize="none"
-                value=[self.viewer.form.all("pattern").next()];
+            input name="pattern" required aria-label="New pattern" placeholder="github.com/acme/* or ~/clients/**"
+                autocapitalize="none" value=[self.viewer.form.all("pattern").next()];
         };
         html! {
-            section.card id=(PATTERNS) aria-label="Patterns" {
-                header { h2 { "Patterns" } (self.saved_mark(PATTERNS)) }
+            section.card #patterns aria-label="Patterns" {
+                header { h2 { "Patterns" } }
                 div.body {
-                    p.muted.small { "A pattern sets every project that it fits, now and later. The latest change wins." }
-                    @for PatternRule { pattern, sharing } in rules {
-                        @let subject = html! { code { (parts::name(pattern)) } input type="hidden" name="pattern" value=(pattern); };
-                        (self.level(&subject, &format!("pattern {pattern}"), *sharing, "Save"))
+                    p.muted.small {
+                        "A glob of names or of folders sets every project that it fits, now and later. The latest change wins, "
+                        "but a glob never lifts an off folder, or a project that you turned off by name."
                     }
-                    @if self.may_change { (self.level(&new_pattern, "the new pattern", Sharing::Private, "Add")) }
+                    @for PatternRule { pattern, sharing, projects } in rules {
+                        @let name = format!("pattern {pattern}");
+                        @let subject = html! {
+                            code { (parts::name(pattern)) }
+                            p.muted.small {
+                                @if *projects == 0 { "Fits no project on the hub" } @else { "Fits " (parts::counted(*projects, "project")) }
+                            }
+                            input type="hidden" name="pattern" value=(pattern);
+                        };
+                        (self.level(&subject, &name, *sharing, &buttons(Some(&name))))
+                    }
+                    @if self.may_change { (self.level(&new_pattern, "the new pattern", Sharing::Private, &html! { button { "Add" } })) }
                 }
             }
+        }
+    }
+}
+
+/// `rule` names the rule that can be removed, if there is one.
+fn buttons(rule: Option<&str>) -> Markup {
+    html! {
+        button { "Save" }
+        @if let Some(rule) = rule {
+            button.quiet name="remove" value="true" aria-label={ "Remove the rule for " (rule) } { "Remove rule" }
         }
     }
 }
