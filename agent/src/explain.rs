@@ -4,8 +4,10 @@ use relic_proto::ids::Key;
 use relic_proto::sharing::{Choices, Policy, ProjectKey, Rule, Sharing};
 use relic_proto::sync::{Machine, OffList, OffListRequest};
 
+use crate::held::Releases;
 use crate::off::Off;
 use crate::project::Projects;
+use crate::standing::{self, Standing};
 use crate::state::State;
 use crate::{AgentConfig, HubClient, LocalProject, OffPaths, machine_id, off_folders};
 
@@ -14,6 +16,8 @@ pub struct Explanation {
     pub folder: String,
     /// After merges.
     pub site: ProjectKey,
+    /// The project's name before any merge.
+    pub own_name: String,
     /// The checkout around the folder, if any.
     pub root: Option<String>,
     pub level: Sharing,
@@ -42,12 +46,14 @@ pub async fn rules(config: &AgentConfig, hub: &HubClient) -> anyhow::Result<OffL
 impl Explainer {
     pub fn new(config: &AgentConfig, list: OffList) -> anyhow::Result<Self> {
         let (machine_id, choices) = (machine_id(config)?, list.choices.clone());
-        let remembered = State::of(config, false).off_folders_path();
-        let projects = Projects::on_this_disk(config.roots.clone()).remembering(off_folders::load(&remembered));
-        let is_anything_off = choices.keeps_anything_off() || config.off_paths.key().is_some();
+        let state = State::of(config, false);
+        let projects = Projects::on_this_disk().remembering(off_folders::load(&state.off_folders_path()));
+        let off = (choices.keeps_anything_off() || config.off_paths.key().is_some()).then(|| {
+            Off::new(Key::default(), &machine_id, config.off_paths.clone(), list, state.off_folders_path())
+                .releasing(Releases::load(&state.releases_path()))
+        });
         Ok(Self {
-            off: is_anything_off
-                .then(|| Off::new(Key::default(), &machine_id, config.off_paths.clone(), list, remembered)),
+            off,
             policy: config.off_paths.policy(&choices, &machine_id),
             paths: config.off_paths.clone().with_rules(&choices, &machine_id),
             machine_id,
@@ -69,7 +75,10 @@ impl Explainer {
 
     fn explain(&mut self, cwd: &str, remote: Option<&str>) -> Option<Explanation> {
         let project = self.projects.of(Some(cwd), remote)?;
-        let is_held = self.off.as_mut().is_some_and(|off| off.holds_back(Some(cwd), Some(&project)));
+        let is_held = self
+            .off
+            .as_mut()
+            .is_some_and(|off| standing::of_start(off, &mut self.projects, cwd, remote) != Standing::Open);
         let folder = project.root.as_deref().unwrap_or(cwd);
         let site = ProjectKey::new(&project.name, project.basis, &self.machine_id, folder);
         let ruling = self.paths.fitting_rule(cwd).or_else(|| self.policy.ruling_in(&site, &self.machine_id, folder));
@@ -81,6 +90,7 @@ impl Explainer {
             level: if is_held { Sharing::Off } else { on_hub.max(Sharing::Private) },
             config_glob: self.paths.fitting_glob(cwd).map(str::to_owned),
             rule: ruling.map(|ruling| self.choices.rules[ruling.rule].clone()),
+            own_name: project.name,
             root: project.root,
         })
     }

@@ -51,7 +51,7 @@ pub use explain::{Explainer, Explanation, rules};
 pub use held::{Held, Release};
 pub use hub::OnEvent;
 pub use memory::may_hold_notes;
-pub use off_paths::{OffPaths, behind_links, real_path};
+pub use off_paths::{OffPaths, behind_links};
 pub use pass::Pass;
 pub use places::{LocalProject, local_projects, machine_id, project_unless_off};
 pub use plan::{held_back, pending_bytes, release, survey};

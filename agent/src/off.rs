@@ -80,7 +80,7 @@ impl Off {
         if project.basis == ProjectBasis::Guess {
             return self.is_gone_folder_off(cwd, &site);
         }
-        if self.policy.level_in(&site, &self.machine_id, folder) == Sharing::Off {
+        if self.is_off_in(&site, folder) {
             self.remember(KnownFolder { path: folder.to_owned(), is_checkout: project.root.is_some(), site });
             return true;
         }
@@ -105,7 +105,8 @@ impl Off {
 
     /// Whether a rule fits the project, as opposed to the default.
     pub fn has_rule(&self, cwd: &str, project: &Project) -> bool {
-        self.policy.chosen_level(&self.site(cwd, project)).is_some()
+        let folder = project.root.as_deref().unwrap_or(cwd);
+        self.policy.ruling_in(&self.site(cwd, project), &self.machine_id, folder).is_some()
     }
 
     /// Whether a rule that is no glob fits the project. Only such a rule lifts an `off` that it would inherit.
@@ -136,7 +137,7 @@ impl Off {
         let mut around = self.known[..self.known_to_hub].iter().filter(|known| known.holds(cwd)).peekable();
         (is_stored || self.pushed_from.contains(cwd))
             && !self.paths.fits(cwd)
-            && (around.peek().is_none() || around.any(|known| !self.is_off(&known.site)))
+            && (around.peek().is_none() || around.any(|known| !self.is_off_in(&known.site, &known.path)))
     }
 
     fn site(&self, cwd: &str, project: &Project) -> ProjectKey {
@@ -147,11 +148,15 @@ impl Off {
         self.policy.level(site) == Sharing::Off
     }
 
+    fn is_off_in(&self, site: &ProjectKey, folder: &str) -> bool {
+        self.policy.level_in(site, &self.machine_id, folder) == Sharing::Off
+    }
+
     /// Goes by what is remembered of the folder, and failing that by any likeness to what is off.
     fn is_gone_folder_off(&self, cwd: &str, guessed: &ProjectKey) -> bool {
         let around = || self.known.iter().filter(|known| known.holds(cwd));
         if let Some(nearest) = around().map(|known| known.path.len()).max() {
-            return around().any(|known| known.path.len() == nearest && self.is_off(&known.site));
+            return around().any(|known| known.path.len() == nearest && self.is_off_in(&known.site, &known.path));
         }
         let is_alike = |site: &&ProjectKey| match &site.folder {
             Some(folder) => is_within(cwd, &folder.path),
@@ -160,7 +165,7 @@ impl Off {
                 cwd.split(['/', '\\']).any(|part| part.eq_ignore_ascii_case(name))
             }
         };
-        self.is_off(guessed)
+        self.is_off_in(guessed, cwd)
             || cwd.split(['/', '\\']).any(|part| self.off_names.iter().any(|name| name.matches(part)))
             || self.policy.named_sites().filter(is_alike).any(|site| self.is_off(site))
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use globset::Glob;
+use relic_memory::real_path;
 use relic_proto::ids::Key;
 use relic_proto::names::{ComparedFolder, FolderPattern, Spelling};
 use relic_proto::sharing::{Choices, Folder, Policy, Ruling, Sharing, Target};
@@ -110,15 +111,6 @@ impl OffPaths {
 
 fn spellings(folder: &str) -> [String; 2] {
     [folder.to_owned(), real_path(Path::new(folder)).to_string_lossy().into_owned()]
-}
-
-/// An absolute path with the links resolved in as much of it as still exists.
-pub fn real_path(path: &Path) -> PathBuf {
-    let resolve = |start: &Path| Some((fs::canonicalize(start).ok()?, path.strip_prefix(start).ok()?));
-    match path.ancestors().filter(|start| start.is_absolute()).find_map(resolve) {
-        Some((real, rest)) => real.components().chain(rest.components()).collect(),
-        None => path.to_owned(),
-    }
 }
 
 /// The glob behind the links in its start, and behind those among the folders that its first wildcard fits.

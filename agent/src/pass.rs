@@ -85,7 +85,7 @@ impl Pass {
             cache.regroup_once(|| self.config.environment.home.ancestors().any(|above| Checkout::at(above).is_some()));
         }
         if let Some(hub) = live_hub.filter(|_| lock.is_some()) {
-            self.withhold(hub, &machine, &welcome, &mut cache).await?;
+            self.withhold(hub, &machine, &welcome, off_key, &mut cache).await?;
         }
         let (scan, mut cache) = self.plan(cache, welcome.any_harness, summary).await?;
         if live_hub.is_some() {
@@ -235,8 +235,14 @@ impl Pass {
 
     /// Tells the hub which of the folders that it holds are off in a way that it cannot see: by the config, or
     /// behind a link.
-    async fn withhold(&self, hub: &Hub, machine: &Machine, welcome: &Welcome, cache: &mut Cache) -> anyhow::Result<()> {
-        let key = self.off_key(welcome);
+    async fn withhold(
+        &self,
+        hub: &Hub,
+        machine: &Machine,
+        welcome: &Welcome,
+        key: Option<Key>,
+        cache: &mut Cache,
+    ) -> anyhow::Result<()> {
         if key == cache.withheld() && (key.is_some() || !welcome.withholds) {
             return Ok(());
         }

@@ -5,19 +5,16 @@ use std::io;
 use std::path::Path;
 
 use relic_harness::{Layout, Source};
-use relic_proto::ids::Key;
-use relic_proto::sharing::ProjectKey;
-use relic_proto::sync::{Machine, OffListRequest, Project, ProjectBasis};
+use relic_proto::sharing::{ProjectKey, Sharing};
+use relic_proto::sync::{Project, ProjectBasis};
 
 use crate::input::Input;
-use crate::off::Off;
 use crate::project::Projects;
 use crate::sniff::identify;
-use crate::standing::{self, Standing};
 use crate::state::State;
 use crate::trail::Start;
 use crate::transcript::CHUNK_BYTES;
-use crate::{AgentConfig, HubClient, Roots, off_folders, plan};
+use crate::{AgentConfig, Explainer, HubClient, Roots, off_folders, plan, rules};
 
 /// A prompt history outlives transcripts, so it may be all that is left of a project.
 fn prompt_folders(history: &Source) -> io::Result<BTreeSet<String>> {
@@ -101,13 +98,8 @@ pub async fn project_unless_off(config: &AgentConfig, hub: &HubClient, cwd: &str
     if config.off_paths.fits(cwd) {
         return Ok(None);
     }
-    let machine = Machine { id: machine_id(config)?, name: config.machine_name.clone(), import: false };
-    let list = hub.off_list(&OffListRequest { machine: machine.clone() }).await?;
-    let off_folders = State::of(config, false).off_folders_path();
-    let mut projects = Projects::on_this_disk().remembering(off_folders::load(&off_folders));
-    let mut off = Off::new(Key::default(), &machine.id, config.off_paths.clone(), list, off_folders);
-    let is_open = standing::of_start(&mut off, &mut projects, cwd, None) == Standing::Open;
-    Ok(projects.of(Some(cwd), None).filter(|_| is_open).map(|project| project.name))
+    let explained = Explainer::new(config, rules(config, hub).await?)?.folder(cwd);
+    Ok(explained.filter(|folder| folder.level != Sharing::Off).map(|folder| folder.own_name))
 }
 
 /// The random id by which hubs know this machine.

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use relic_agent::{LocalProject, real_path};
+use relic_agent::LocalProject;
+use relic_memory::real_path;
 use relic_proto::names::{ComparedFolder, FolderPattern, NamePattern, Spelling, has_wildcard, tidy_path};
 use relic_proto::sync::ProjectBasis;
 

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use relic_agent::{ClientError, HubClient, real_path};
+use relic_agent::{ClientError, HubClient};
+use relic_memory::real_path;
 use relic_proto::api::{RemoveRuleRequest, ShareAnswer, ShareRequest};
 use relic_proto::names::{Spelling, has_wildcard, tidy_path};
 use relic_proto::sharing::{ProjectKey, Sharing};

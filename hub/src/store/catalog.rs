@@ -61,7 +61,7 @@ impl Bounded {
     fn add_to(self, places: &mut BTreeMap<i32, Place>, policies: &HashMap<i32, Policy>) {
         let Some(home) = places.get(&self.home) else { return };
         let of_subfolder = |place: &Place| {
-            let is_ruled = policies.get(&place.user_id).is_none_or(|policy| policy.chosen_level(&place.site).is_some());
+            let is_ruled = policies.get(&place.user_id).is_none_or(|policy| place.ruling(policy).is_some());
             if is_ruled || place.withheld { place.for_teammates() } else { Sharing::Team }
         };
         let bounds = self.bounds.iter().map(|id| places.get(id).map_or(Sharing::Private, Place::for_teammates));
@@ -86,11 +86,6 @@ impl Place {
     /// Whether the place belongs to a project. The place of user-level memory files does not.
     pub fn has_project(&self) -> bool {
         !(self.personal && self.folder.is_empty())
-    }
-
-    /// How much of it is open to anyone but its owner.
-    pub fn for_teammates(&self) -> Sharing {
-        if self.withheld || self.personal { self.sharing.min(Sharing::Private) } else { self.sharing }
     }
 
     pub fn level(&self, policy: &Policy) -> Sharing {

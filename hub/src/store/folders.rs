@@ -17,7 +17,7 @@ pub async fn of_machine(connection: &mut PgConnection, user_id: i32, machine: &s
 /// For each of `places` that has any, the other folders in which its sessions started.
 pub async fn below_places(connection: &mut PgConnection, places: &[i32]) -> sqlx::Result<Vec<(i32, Vec<String>)>> {
     sqlx::query_as(
-        "SELECT p.id, array_agg(DISTINCT s.cwd) FROM sessions s JOIN places p ON p.id = s.place_id
+        "SELECT p.id, array_agg(DISTINCT s.cwd) FROM sessions s JOIN places p ON p.id = coalesce(s.own_place, s.place_id)
          WHERE p.id = ANY ($1) AND s.cwd <> p.folder GROUP BY p.id",
     )
     .bind(places)
@@ -28,7 +28,8 @@ pub async fn below_places(connection: &mut PgConnection, places: &[i32]) -> sqlx
 /// Whether `cwd` is a new folder for `place`, and one that a rule of its owner's might keep off.
 pub async fn may_close(connection: &mut PgConnection, user_id: i32, place: i32, cwd: &str) -> sqlx::Result<bool> {
     sqlx::query_scalar(
-        "SELECT off_list IS NOT NULL AND NOT EXISTS (SELECT FROM sessions WHERE place_id = $2 AND cwd = $3)
+        "SELECT off_list IS NOT NULL
+            AND NOT EXISTS (SELECT FROM sessions WHERE (own_place = $2 OR place_id = $2 AND own_place IS NULL) AND cwd = $3)
          FROM users WHERE id = $1",
     )
     .bind(user_id)

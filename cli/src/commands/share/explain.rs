@@ -23,7 +23,7 @@ pub async fn run(machine: &ThisMachine, client: &HubClient, folder: &Path, is_js
         explained.level = Sharing::Private;
         (source, why) = ("withheld", format!("{why}; but the hub holds a session here from a folder that is off"));
     }
-    let Explanation { folder, site, root, level, config_glob, rule } = explained;
+    let Explanation { folder, site, root, level, config_glob, rule, .. } = explained;
     if is_json {
         let rule = config_glob.or(rule.map(|rule| rule.name().to_owned()));
         return output::print_json(&json!({

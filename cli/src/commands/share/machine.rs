@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, bail};
-use relic_agent::{AgentConfig, Explainer, Explanation, LocalProject, behind_links, real_path};
+use relic_agent::{AgentConfig, Explainer, Explanation, LocalProject, behind_links};
+use relic_memory::real_path;
 use relic_proto::names::{ComparedFolder, is_within, tidy_path};
 use relic_proto::sharing::{Folder, ProjectKey, Sharing};
 use relic_proto::sync::OffList;

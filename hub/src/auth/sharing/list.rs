@@ -169,7 +169,8 @@ impl Activity {
             machines.sort();
             machines.dedup();
             let sharing = places.iter().map(|place| place.sharing).max().unwrap_or_else(|| policy.level(&site));
-            let stricter = places.iter().filter(|place| place.sharing < sharing && !place.personal);
+            let stricter =
+                places.iter().filter(|place| place.sharing < sharing && !place.personal && place.ceiling.is_none());
             let level_of = |place: &&Place| FolderLevel {
                 machine: place.machine.clone(),
                 folder: place.folder.clone(),

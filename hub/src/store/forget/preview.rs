@@ -2,8 +2,7 @@
 
 use relic_proto::api::{ForgetAnswer, ForgottenRow, ForgottenSession, KeptRule};
 use relic_proto::ids::RowId;
-use relic_proto::names::NamePattern;
-use relic_proto::sharing::{Rule, Target};
+use relic_proto::sharing::{Rule, Sharing, Target};
 use sqlx::{AssertSqlSafe, PgPool, Row};
 
 use super::memory;
@@ -88,18 +87,20 @@ async fn first_rows(pool: &PgPool, rows: &[RowId]) -> sqlx::Result<Vec<Forgotten
 
 /// The rules that fit the projects that go.
 fn rules(catalog: &Catalog, plan: &Plan) -> Vec<KeptRule> {
-    let kept = |Rule { target, level, .. }| {
-        let (rule, fits) = match target {
-            Target::Site(site) => {
-                let fits = plan.projects.contains(&site);
-                (site.folder.map_or(site.project, |folder| folder.path), fits)
-            }
-            Target::Pattern(text) => {
-                let pattern = NamePattern::new(&text);
-                (text, plan.projects.iter().any(|site| pattern.matches(&site.project)))
-            }
-        };
-        fits.then_some(KeptRule { rule, sharing: level })
+    let choices = catalog.choices_of(Some(plan.user_id));
+    let places = || plan.places.iter().filter_map(|id| catalog.places.get(id));
+    let fits = |rule: &&Rule| match &rule.target {
+        Target::Site(site) if plan.projects.contains(site) => true,
+        Target::Site(_) if rule.level != Sharing::Off => false,
+        _ => {
+            let alone = choices.only([*rule]).policy();
+            places().any(|place| place.ruling(&alone).is_some())
+        }
     };
-    catalog.choices_of(Some(plan.user_id)).rules.into_iter().filter_map(kept).collect()
+    choices
+        .rules
+        .iter()
+        .filter(fits)
+        .map(|rule| KeptRule { rule: rule.name().to_owned(), sharing: rule.level })
+        .collect()
 }

@@ -84,6 +84,13 @@ fn another_level_on_a_plain_folder_says_that_those_below_keep_theirs() {
 }
 
 #[test]
+fn forgetting_a_project_names_the_off_folder_around_it() {
+    let pair = with_clients();
+    pair.share(&["~/clients/**", "off"]);
+    assert_contains(&pair.laptop.ok(&["forget", "--project", "bank", "--dry-run"]).stdout, "~/clients/**");
+}
+
+#[test]
 fn a_checkout_outside_the_off_folder_keeps_its_level() {
     let pair = with_clients();
     pair.checkout("w/bank", "acme/bank");
@@ -108,6 +115,16 @@ fn a_stored_session_in_an_off_subfolder_makes_its_checkout_private() {
     assert_lacks(&said, NOTHING_OFF);
     assert!(pair.shared().is_empty());
     assert_contains(&pair.share(&["--explain", "mono"]), "private: ");
+}
+
+#[test]
+fn a_glob_turns_off_only_a_part_of_a_checkout() {
+    let pair = Pair::new();
+    pair.checkout("mono", "acme/mono");
+    pair.work("mono/secrets/2026", "hidden");
+    pair.work("mono/docs", "docs");
+    assert_contains(&pair.share_in("mono", &["./secrets/**", "off"]), PROMISE);
+    assert_eq!((pair.sent(), pair.shared()), (vec!["docs".to_owned()], vec!["docs".to_owned()]));
 }
 
 #[test]
