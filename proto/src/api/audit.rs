@@ -43,10 +43,14 @@ impl AuditEntry {
             "share" if self.detail["default"] == true => {
                 format!("changed sharing: new projects start as {}", text("sharing")?)
             }
-            "share" => {
+            "share" | "share.remove" => {
                 let names = list("names").filter(|names| !names.is_empty());
                 let names = names.map(|names| format!(" ({})", names.join(", "))).unwrap_or_default();
-                format!("changed sharing: {} to {}{names}", count("projects", "project")?, text("sharing")?)
+                let projects = count("projects", "project")?;
+                match text("sharing") {
+                    Some(level) => format!("changed sharing: {projects} to {level}{names}"),
+                    None => format!("removed a sharing rule that fitted {projects}{names}"),
+                }
             }
             "share.folders" => {
                 let (closed, opened) = (count("withheld", "folder")?, count("released", "folder")?);

@@ -41,7 +41,7 @@ fn removing_a_pattern_lists_what_that_opens_even_if_it_was_never_pushed() {
     assert_contains(&said, &format!("Opens new ({}): from off to team, 1 session on this machine.", pair.at("w/new")));
     pair.laptop.push();
     assert_eq!(pair.shared(), ["new", "old"]);
-    assert_eq!(pair.hub.get("/audit")["entries"][0]["action"], "share.remove");
+    assert_contains(&pair.hub.machine("admins").ok(&["audit"]).stdout, "removed a sharing rule that fitted 1 project");
 }
 
 #[test]
