@@ -1,6 +1,6 @@
 //! Made-up secrets for tests. They are generated, so that no key-shaped literal sits in the source.
 
-use crate::rules::RULES;
+use crate::rules;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Example {
@@ -13,8 +13,7 @@ pub struct Example {
 
 /// One example for each built-in rule, the same on every call.
 pub fn examples() -> Vec<Example> {
-    RULES
-        .iter()
+    rules::all()
         .zip(1..)
         .map(|(rule, seed)| {
             let marked = expand(rule.example, seed);

@@ -5,7 +5,8 @@ use std::ops::Range;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
-use crate::judge::{JUDGED_BYTES, has_letter_and_digit, is_expression, is_placeholder, is_reference, looks_random};
+use crate::judge::{JUDGED_BYTES, has_letter_and_digit, is_expression, is_reference, is_technical, looks_random};
+use crate::placeholder::is_placeholder;
 use crate::scan::Hit;
 use crate::text::{
     at, is_bare, is_base64, is_one_of, is_url_safe, quote_end, run_end, run_start, skip_padding, starts_word,
@@ -76,7 +77,7 @@ fn is_user_and_password(encoded: &[u8]) -> bool {
 /// The whole value of `Cookie` or `Set-Cookie`, when any cookie in it could be a credential.
 pub(crate) fn cookie(hit: &mut Hit) -> Option<Range<usize>> {
     let text = hit.text;
-    let is_flag = text[..hit.start].ends_with(b"--");
+    let is_flag = text[..hit.start].ends_with(b"--") || hit.keyword == " -b ";
     let start = if is_flag { after_opening_quote(text, hit.end) } else { header_value_start(text, hit.end)? };
     let mut end = start;
     let mut is_secret = false;
@@ -123,7 +124,12 @@ fn credential(hit: &mut Hit, start: usize) -> Option<Range<usize>> {
     let run = run_end(text, start, usize::MAX, is_part);
     hit.resume = run;
     let value = &text[start..run.min(start + JUDGED_BYTES)];
-    if is_placeholder(value) || is_reference(value) || is_expression(value) || at(text, run) == b'(' {
+    if is_placeholder(value)
+        || is_reference(value)
+        || is_expression(value)
+        || is_technical(value)
+        || at(text, run) == b'('
+    {
         return None;
     }
     Some(start..run_start(text, run, run - start, |byte| matches!(byte, b'.' | b':')))

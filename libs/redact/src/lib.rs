@@ -1,18 +1,32 @@
 //! Finds and removes secrets in text, leaving `[REDACTED:kind]`.
 //!
-//! One Aho-Corasick pass finds the rules' keywords, and each rule then reads only the text near its hits. The
-//! built-in rules take linear time on any text, and allocate nothing until they find something.
+//! One pass finds the rules' keywords, and each rule then reads only the text near its hits. The built-in rules take
+//! linear time on any text.
 
 mod assignment;
+mod browser;
+mod calls;
 mod command;
+mod database;
 mod examples;
+mod fields;
 mod http;
 mod judge;
+mod keywords;
+mod kubernetes;
+mod lines;
+mod link;
 mod marker;
 mod name;
+mod placeholder;
 mod private_key;
+mod programs;
+mod prose;
+mod providers;
 mod rules;
 mod scan;
+mod shell;
+mod table;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -28,8 +42,8 @@ use serde_json::Value;
 pub use crate::examples::{Example, examples};
 pub use crate::marker::{around_markers, contains_marker, marker};
 
-/// Raised when the rules change: the hub then applies them again to its stored rows.
-pub const RULES_VERSION: u32 = 1;
+/// Raised when the rules change: a hub then applies [`Redactor::by_shape_only`] to its stored rows.
+pub const RULES_VERSION: u32 = 2;
 
 /// The kind of whatever a user's own pattern finds.
 pub const CUSTOM_KIND: &str = "custom";
@@ -44,6 +58,10 @@ pub struct BadPattern {
     pub pattern: String,
     pub reason: String,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("no built-in rule finds the kind `{0}`; `relic redact --dry-run` names the kinds that it found")]
+pub struct UnknownKind(pub String);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Finding {
@@ -72,18 +90,36 @@ impl Tally {
 #[derive(Debug, Clone, Default)]
 pub struct Redactor {
     user_patterns: Vec<Regex>,
+    /// For each built-in rule, whether it is left out. Empty when none is.
+    skipped: Vec<bool>,
 }
 
 impl Redactor {
     /// A pattern removes its whole match, or only its group named `secret` when that takes part.
     pub fn new(user_patterns: &[String]) -> Result<Self, BadPattern> {
         let user_patterns = user_patterns.iter().map(|pattern| compile(pattern)).collect::<Result<_, _>>()?;
-        Ok(Self { user_patterns })
+        Ok(Self { user_patterns, skipped: Vec::new() })
+    }
+
+    /// Only the rules for a provider's prefix or another exact shape, which are safe on text that has no other copy.
+    pub fn by_shape_only() -> Self {
+        let skipped = (0..rules::COUNT).map(|rank| rank >= providers::RULES.len()).collect();
+        Self { user_patterns: Vec::new(), skipped }
+    }
+
+    /// Leaves out the built-in rules of one kind.
+    pub fn skip(&mut self, kind: &str) -> Result<(), UnknownKind> {
+        if rules::all().all(|rule| rule.kind != kind) {
+            return Err(UnknownKind(kind.to_owned()));
+        }
+        self.skipped.resize(rules::COUNT, false);
+        self.skipped.iter_mut().zip(rules::all()).for_each(|(skipped, rule)| *skipped |= rule.kind == kind);
+        Ok(())
     }
 
     /// The secrets in `text`: sorted, and overlapping neither each other nor a marker.
     pub fn find(&self, text: &str) -> Vec<Finding> {
-        scan::find(text, &self.user_patterns)
+        scan::find(text, self)
     }
 
     /// Replaces each secret with a marker. True when the text changed.

@@ -36,6 +36,11 @@ pub(crate) fn ranges(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
+/// Whether a marker's kind begins at `index`.
+pub(crate) fn is_kind_at(text: &[u8], index: usize) -> bool {
+    text[..index].ends_with(OPENING.as_bytes())
+}
+
 pub(crate) fn replace(text: &str, findings: &[Finding]) -> String {
     let mut redacted = String::with_capacity(text.len());
     let mut copied = 0;

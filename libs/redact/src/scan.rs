@@ -1,13 +1,10 @@
-//! The keyword pass, and the merging of what the rules find.
+//! Runs each rule at its keywords, and merges what the rules find.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
-use regex::Regex;
-
-use crate::rules::{Matcher, RULES};
-use crate::{CUSTOM_KIND, Finding, marker};
+use crate::keywords::KEYWORDS;
+use crate::rules::{self, Matcher};
+use crate::{CUSTOM_KIND, Finding, Redactor, marker};
 
 /// One occurrence of a rule's keyword, in any letter case.
 pub(crate) struct Hit<'a> {
@@ -18,27 +15,16 @@ pub(crate) struct Hit<'a> {
     /// The rule's hits before this place are skipped. A rule that reads an unbounded stretch and finds nothing moves
     /// it on, which keeps the time linear.
     pub resume: usize,
+    /// Secrets besides the one that the rule returns, such as a table's column. They leave `resume` where it is.
+    pub others: Vec<Range<usize>>,
 }
 
-struct Keywords {
-    automaton: AhoCorasick,
-    /// For each of the automaton's patterns: its rule's index, and the keyword.
-    owners: Vec<(usize, &'static str)>,
+impl Hit<'_> {
+    /// The letter case is the keyword's own.
+    pub(crate) fn is_exact(&self) -> bool {
+        &self.text[self.start..self.end] == self.keyword.as_bytes()
+    }
 }
-
-static KEYWORDS: LazyLock<Keywords> = LazyLock::new(|| {
-    let owners: Vec<_> = RULES
-        .iter()
-        .enumerate()
-        .flat_map(|(index, rule)| rule.keywords.iter().map(move |&keyword| (index, keyword)))
-        .collect();
-    let automaton = AhoCorasick::builder()
-        .ascii_case_insensitive(true)
-        .kind(Some(AhoCorasickKind::DFA))
-        .build(owners.iter().map(|(_, keyword)| keyword))
-        .expect("a few hundred short keywords fit an automaton");
-    Keywords { automaton, owners }
-});
 
 /// Where candidates overlap, the lowest rank names the kind.
 struct Candidate {
@@ -46,12 +32,12 @@ struct Candidate {
     range: Range<usize>,
 }
 
-pub(crate) fn find(text: &str, user_patterns: &[Regex]) -> Vec<Finding> {
-    let mut candidates = built_in_candidates(text);
-    for pattern in user_patterns.iter().filter(|pattern| pattern.is_match(text)) {
+pub(crate) fn find(text: &str, redactor: &Redactor) -> Vec<Finding> {
+    let mut candidates = built_in_candidates(text, &redactor.skipped);
+    for pattern in redactor.user_patterns.iter().filter(|pattern| pattern.is_match(text)) {
         for captures in pattern.captures_iter(text) {
             let found = captures.name("secret").or(captures.get(0));
-            candidates.extend(found.map(|found| Candidate { rank: RULES.len(), range: found.range() }));
+            candidates.extend(found.map(|found| Candidate { rank: rules::COUNT, range: found.range() }));
         }
     }
     if candidates.is_empty() {
@@ -60,27 +46,26 @@ pub(crate) fn find(text: &str, user_patterns: &[Regex]) -> Vec<Finding> {
     outside_markers(text, merge(candidates))
 }
 
-fn built_in_candidates(text: &str) -> Vec<Candidate> {
-    let keywords = &*KEYWORDS;
-    let mut resume = [0; RULES.len()];
+fn built_in_candidates(text: &str, skipped: &[bool]) -> Vec<Candidate> {
+    let mut resume = [0; rules::COUNT];
     let mut candidates = Vec::new();
-    for found in keywords.automaton.find_overlapping_iter(text) {
-        let (rank, keyword) = keywords.owners[found.pattern().as_usize()];
-        if found.start() < resume[rank] {
-            continue;
+    KEYWORDS.for_each(text.as_bytes(), |start, keyword| {
+        let rank = keyword.rank;
+        if start < resume[rank] || skipped.get(rank) == Some(&true) {
+            return;
         }
-        let mut hit = Hit { text: text.as_bytes(), keyword, start: found.start(), end: found.end(), resume: 0 };
-        let secret = match &RULES[rank].matcher {
+        let end = start + keyword.text.len();
+        let mut hit = Hit { text: text.as_bytes(), keyword: keyword.text, start, end, resume: 0, others: Vec::new() };
+        let secret = match &keyword.rule.matcher {
             Matcher::Token(shape) => shape.find(&mut hit),
             Matcher::Context(find) => find(&mut hit),
         };
-        resume[rank] = hit.resume;
-        if let Some(secret) = secret {
-            resume[rank] = secret.end;
+        resume[rank] = secret.as_ref().map_or(hit.resume, |secret| secret.end);
+        for secret in secret.into_iter().chain(hit.others) {
             let range = text.floor_char_boundary(secret.start)..text.ceil_char_boundary(secret.end);
             candidates.push(Candidate { rank, range });
         }
-    }
+    });
     candidates
 }
 
@@ -103,7 +88,7 @@ fn outside_markers(text: &str, candidates: Vec<Candidate>) -> Vec<Finding> {
     let markers: Vec<_> = marker::ranges(text.as_bytes()).collect();
     let mut findings = Vec::new();
     for Candidate { rank, mut range } in candidates {
-        let kind = RULES.get(rank).map_or(CUSTOM_KIND, |rule| rule.kind);
+        let kind = rules::all().nth(rank).map_or(CUSTOM_KIND, |rule| rule.kind);
         let first = markers.partition_point(|marker| marker.end <= range.start);
         for marker in markers[first..].iter().take_while(|marker| marker.start < range.end) {
             findings.push(Finding { kind, range: range.start..marker.start });

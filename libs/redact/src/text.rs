@@ -124,6 +124,11 @@ pub(crate) fn is_bare(byte: u8) -> bool {
     byte.is_ascii_graphic() && !matches!(byte, b'"' | b'\'' | b'`' | b'\\')
 }
 
+/// Part of a two-byte letter such as `ä`, which belongs to a value. Longer ones are Thai or Chinese prose.
+pub(crate) fn is_short_letter(byte: u8) -> bool {
+    matches!(byte, 0x80..=0xbf | 0xc3..=0xdf)
+}
+
 /// The line ends at `index`, perhaps after a comment, or with the JSON string that holds it.
 pub(crate) fn ends_line(text: &[u8], index: usize) -> bool {
     matches!(&text[skip_padding(text, index)..], [] | [b'\n' | b'\r' | b'#' | b'"', ..] | [b'\\', b'n' | b'r', ..])

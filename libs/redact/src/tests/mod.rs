@@ -1,10 +1,13 @@
+mod forms;
+mod hostile;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use relic_proto::sync::SessionPart;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::examples::expand;
-use crate::rules::RULES;
+use crate::rules;
 use crate::{Redactor, Tally, contains_marker, examples};
 
 fn redacted(redactor: &Redactor, text: &str) -> String {
@@ -33,13 +36,13 @@ fn check(cases: &[&str]) {
 #[test]
 fn every_rule_finds_its_example_and_leaves_its_near_miss() {
     let redactor = Redactor::default();
-    for (rule, example) in RULES.iter().zip(examples()) {
+    for (rule, example) in rules::all().zip(examples()) {
         let kinds: Vec<_> = redactor.find(&example.text).iter().map(|finding| finding.kind).collect();
         assert_eq!(kinds, [rule.kind], "{}", example.text);
         assert!(contains_marker(&redacted(&redactor, &example.text)), "{}", rule.kind);
         assert_eq!(redactor.find(&expand(rule.near_miss, 1)), [], "{}", rule.near_miss);
         assert!(
-            include_str!("../../../docs/reference/redaction.md").contains(&format!("| `{}` |", rule.kind)),
+            include_str!("../../../../docs/reference/redaction.md").contains(&format!("| `{}` |", rule.kind)),
             "{}",
             rule.kind
         );
@@ -49,7 +52,7 @@ fn every_rule_finds_its_example_and_leaves_its_near_miss() {
 #[test]
 fn a_key_is_found_whatever_its_random_characters() {
     let mut missed = Tally::default();
-    for rule in RULES {
+    for rule in rules::all() {
         for seed in 0..500 {
             let text = expand(rule.example, seed).replace(['«', '»'], "");
             if Redactor::default().find(&text).is_empty() {
@@ -162,6 +165,23 @@ fn code_ids_and_placeholders_stay() {
 }
 
 #[test]
+fn the_rules_by_shape_leave_what_only_its_surroundings_betray() {
+    let text = expand("cfut_{a48} and the password is otter1987", 1);
+    assert_eq!(
+        redacted(&Redactor::by_shape_only(), &text),
+        "[REDACTED:cloudflare-token] and the password is otter1987"
+    );
+}
+
+#[test]
+fn a_kind_can_be_skipped_and_an_unknown_one_is_refused() {
+    let mut redactor = Redactor::default();
+    redactor.skip("password").unwrap();
+    assert_eq!(redacted(&redactor, "PASSWORD=otter1987 TOKEN=otter1987"), "PASSWORD=otter1987 TOKEN=[REDACTED:secret]");
+    assert!(redactor.skip("pasword").unwrap_err().to_string().contains("`pasword`"));
+}
+
+#[test]
 fn user_patterns_remove_their_match_or_their_group() {
     let redactor = Redactor::new(&["[A-Z]{8}".to_owned(), r"pin (?<secret>\d+)".to_owned()]).unwrap();
     assert_eq!(redacted(&redactor, "ABCDEFGH pin 12"), "[REDACTED:custom] pin [REDACTED:custom]");
@@ -196,7 +216,7 @@ fn every_free_text_field_of_a_part_is_redacted() {
 }
 
 fn tangled_text() -> impl Strategy<Value = String> {
-    let keywords: Vec<_> = RULES.iter().flat_map(|rule| rule.keywords).map(|&keyword| keyword.to_owned()).collect();
+    let keywords: Vec<_> = rules::all().flat_map(|rule| rule.keywords).map(|&keyword| keyword.to_owned()).collect();
     let texts: Vec<_> = examples().into_iter().map(|example| example.text).collect();
     let piece = prop_oneof![
         prop::sample::select(keywords),
@@ -222,64 +242,4 @@ proptest! {
         prop_assert_eq!(once != text, !findings.is_empty());
         prop_assert_eq!(redacted(&redactor, &once), once);
     }
-}
-
-#[test]
-#[ignore = "a measurement: prints how the time grows on hostile text"]
-fn hostile_text() {
-    let keywords = RULES.iter().flat_map(|rule| rule.keywords).map(|&keyword| keyword.to_owned());
-    let phrases = [
-        "token=",
-        "password=\"",
-        "password=\\\"",
-        "a://b:",
-        "-END PRIVATE KEY {a64} ",
-        "Cookie:a=",
-        "curl -u",
-        "-----BEGIN PRIVATE KEY-----",
-    ];
-    let mut results = Vec::new();
-    for unit in
-        keywords.flat_map(|keyword| [format!("{keyword}-"), keyword]).chain(phrases.map(|phrase| expand(phrase, 1)))
-    {
-        let seconds = [1 << 13, 1 << 15].map(|bytes| {
-            let text = unit.repeat(bytes / unit.len());
-            let start = std::time::Instant::now();
-            redacted(&Redactor::default(), &text);
-            start.elapsed().as_secs_f64()
-        });
-        results.push((seconds[1], seconds[1] / seconds[0], unit));
-    }
-    let growth: f64 = results.iter().map(|result| result.1).sum::<f64>() / results.len() as f64;
-    println!("four times the text takes {growth:.1} times as long on average; the slowest:");
-    results.sort_by(|left, right| right.0.total_cmp(&left.0));
-    for (seconds, growth, unit) in &results[..12] {
-        println!("{unit:?}: {seconds:.3} s for 32 KiB, {growth:.1} times that for 8 KiB");
-    }
-}
-
-#[test]
-#[ignore = "a measurement: prints the findings in the JSON lines on standard input"]
-fn survey() {
-    let (mut tally, mut bytes) = (Tally::default(), 0);
-    for line in std::io::stdin().lines() {
-        let mut values: Vec<Value> = serde_json::from_str(&line.unwrap()).into_iter().collect();
-        while let Some(value) = values.pop() {
-            match value {
-                Value::Array(items) => values.extend(items),
-                Value::Object(fields) => values.extend(fields.into_values()),
-                Value::String(text) => {
-                    bytes += text.len();
-                    for finding in Redactor::default().find(&text) {
-                        *tally.0.entry(finding.kind).or_default() += 1;
-                        let lead = text.floor_char_boundary(finding.range.start.saturating_sub(40));
-                        let lead = &text[lead..finding.range.start];
-                        println!("{}\t{lead:?}\t{:?}", finding.kind, &text[finding.range]);
-                    }
-                }
-                _ => {}
-            }
-        }
-    }
-    println!("{} findings in {bytes} bytes: {:?}", tally.total(), tally.0);
 }
