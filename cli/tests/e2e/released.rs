@@ -4,6 +4,7 @@ mod answers;
 mod clients;
 mod help;
 mod interface;
+mod redaction;
 mod schema;
 mod settings;
 mod storage;

@@ -1,4 +1,5 @@
-//! Redacts what the hub already stores: by itself when the built-in rules are new, and with a user's own patterns.
+//! Redacts what the hub already stores. A stored row may be the only copy, so by itself the hub applies only the rules
+//! for exact shapes. The other rules, and a user's own patterns, wait until the user has seen a preview and asks.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -32,13 +33,17 @@ pub fn authorise(caller: &Caller) -> Result<&User> {
 pub async fn redact(writer: &Writer, caller: &Caller, request: RedactRequest) -> Result<RedactAnswer> {
     let user = authorise(caller)?;
     let redactor = tokio::task::spawn_blocking(move || Redactor::new(&request.patterns)).await?;
-    let redactor = redactor.map_err(|error| Error::bad_request(error.to_string()))?;
+    let mut redactor = redactor.map_err(|error| Error::bad_request(error.to_string()))?;
+    for kind in &request.skip {
+        redactor.skip(kind).map_err(|error| Error::bad_request(error.to_string()))?;
+    }
     let mut pass = Pass::new(&writer.store, user, redactor, request.apply);
     run_audited(&writer.store, &mut pass, Some(caller)).await?;
     Ok(RedactAnswer {
         applied: request.apply,
         rows: pass.rows,
         secrets: pass.secrets.0.into_iter().map(|(kind, count)| (kind.to_owned(), count)).collect(),
+        examples: pass.examples,
         purged: request.apply && writer.followers.catch_up().await?,
     })
 }
@@ -49,9 +54,13 @@ pub async fn apply_new_rules(store: Arc<Store>, stop: CancellationToken) {
 
 async fn redact_outdated(store: &Store) -> Result<()> {
     for user in redact::outdated_users(&store.pool).await? {
-        let mut pass = Pass::new(store, &user, Redactor::default(), true);
+        let mut pass = Pass::new(store, &user, Redactor::by_shape_only(), true);
         run_audited(store, &mut pass, None).await?;
-        tracing::info!(user_id = user.id, rows = pass.rows, "applied new redaction rules to stored rows");
+        tracing::info!(
+            user_id = user.id,
+            rows = pass.rows,
+            "applied new redaction rules for providers' keys to stored rows; `relic redact` previews the other rules"
+        );
     }
     Ok(())
 }

@@ -134,6 +134,9 @@ pub struct Fork {
 #[serde(default, deny_unknown_fields)]
 pub struct RedactRequest {
     pub patterns: Vec<String>,
+    /// Kinds whose built-in rules are left out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skip: Vec<String>,
     pub apply: bool,
 }
 
@@ -144,6 +147,17 @@ pub struct RedactAnswer {
     pub rows: u64,
     /// By kind, in rows, titles and names.
     pub secrets: BTreeMap<String, u64>,
+    /// In a preview, where the first few of each kind are.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub examples: Vec<RedactExample>,
     /// Whether every running hub's index files were already rid of the old text when it answered.
     pub purged: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct RedactExample {
+    pub kind: String,
+    pub row: RowId,
+    /// The text just before the secret, which is itself left out.
+    pub after: String,
 }

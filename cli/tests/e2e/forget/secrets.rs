@@ -95,6 +95,32 @@ fn planted_secrets_reach_neither_wire_database_index_nor_logs() {
 }
 
 #[test]
+fn a_password_that_a_browser_tool_types_stays_on_the_machine() {
+    let hub = TestHub::start();
+    let laptop = hub.machine("laptop");
+    let form = json!({"fields": [
+        {"name": "Username", "type": "textbox", "ref": "e5", "value": "pelican"},
+        {"name": "Password", "type": "textbox", "ref": "e7", "value": "marmalade"},
+    ]});
+    let typed = json!({"element": "Password field", "target": "e7", "text": "gooseberry jam", "submit": true});
+    let script = "await page.getByRole('textbox', { name: 'Password' }).fill('gooseberry jam');";
+    let snapshot = "- textbox \"Password\" [active] [ref=e7]: marmalade";
+    let unlabelled = json!({"action": "type", "text": "Harbour#2031", "tabId": 7});
+    laptop.write(
+        Transcript::claude(&uuid(1))
+            .tool("mcp__playwright__browser_fill_form", form, snapshot, false)
+            .tool("mcp__playwright__browser_type", typed, script, false)
+            .tool("mcp__claude-in-chrome__computer", unlabelled, "Typed \"Harbour#2031\"", false),
+    );
+    laptop.push();
+
+    let rows = column(&hub.get(&format!("/sessions/{}", uuid(1)))["rows"], "text").join("\n");
+    assert_contains(&rows, "value: pelican");
+    assert_eq!(rows.matches("[REDACTED:password]").count(), 6, "{rows}");
+    assert!(["marmalade", "gooseberry", "jam", "Harbour"].iter().all(|word| !rows.contains(word)), "{rows}");
+}
+
+#[test]
 fn new_rules_and_patterns_reach_stored_rows() {
     let mut hub = TestHub::start();
     let example = |kind| examples().into_iter().find(|example| example.kind == kind).unwrap();

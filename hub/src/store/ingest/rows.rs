@@ -79,6 +79,7 @@ pub async fn merge(
     let mut held_earlier: HashMap<(i64, u32), HashSet<RowId>> = HashMap::new();
     let (mut copy, mut replaced, mut moved) = (CopyRows::new(), Vec::new(), Vec::new());
     let mut to_recount = BTreeSet::new();
+    let mut with_markers = HashMap::new();
 
     for Accepted { source_id, generation, chunk, sessions: takers, added } in accepted {
         let extractor = chunk.end.extractor;
@@ -125,12 +126,16 @@ pub async fn merge(
                 } else {
                     write(&mut copy, id, row, digest, extractor, hidden);
                     replaced.push(id);
+                    if relic_redact::contains_marker(&row.text) {
+                        with_markers.insert(id, row.text.as_str());
+                    }
                 }
                 to_recount.insert(id.session);
             }
             session.note_closure(part, *added > added_before, machine.is_import);
         }
     }
+    erase_newly_redacted(connection, &with_markers, changes).await?;
     delete(connection, &replaced).await?;
     copy.send(connection, COPY).await?;
     move_and_show(connection, &moved).await?;
@@ -200,6 +205,35 @@ fn write(copy: &mut CopyRows, id: RowId, row: &NewRow, digest: i64, extractor: u
     copy.text(row.activity.is_some().then_some(action.as_str())).text(commands.as_deref());
     copy.optional(process.map(Key::signed), CopyRows::bigint).optional(exit_code, CopyRows::integer);
     copy.boolean(refused.then_some(true));
+}
+
+/// An agent with newer rules may read a transcript again. What it then removes must leave the indexes' files too.
+async fn erase_newly_redacted(
+    connection: &mut PgConnection,
+    new_texts: &HashMap<RowId, &str>,
+    changes: &mut Changes,
+) -> sqlx::Result<()> {
+    if new_texts.is_empty() {
+        return Ok(());
+    }
+    let (session_ids, keys) = halves(&new_texts.keys().copied().collect::<Vec<_>>());
+    let stored: Vec<(i64, i64, String, Option<Vec<u8>>)> = sqlx::query_as(
+        "SELECT session_id, key, text, packed_rest
+         FROM unnest($1::bigint[], $2::bigint[]) named (session_id, key) JOIN rows USING (session_id, key)
+         ORDER BY session_id, key",
+    )
+    .bind(session_ids)
+    .bind(keys)
+    .fetch_all(connection)
+    .await?;
+    for (session_id, key, start, packed_rest) in stored {
+        let id = row_id((session_id, key));
+        // A damaged row is being replaced by a sound one, which must not fail.
+        if packed::join(&start, packed_rest.as_deref()).ok().as_deref() != Some(new_texts[&id]) {
+            changes.erase(id);
+        }
+    }
+    Ok(())
 }
 
 async fn delete(connection: &mut PgConnection, rows: &[RowId]) -> sqlx::Result<()> {

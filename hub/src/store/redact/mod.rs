@@ -4,6 +4,7 @@ mod memory;
 mod names;
 mod rows;
 
+use relic_proto::api::RedactExample;
 use relic_redact::{RULES_VERSION, Redactor, Tally};
 use sqlx::PgPool;
 
@@ -11,7 +12,7 @@ use super::users::{self, User};
 use super::{Store, Transaction};
 use crate::error::{Error, Result};
 
-/// As `sessions.rules` holds it.
+/// As `sessions.rules` holds it: the version whose rules by shape all of a session's text has passed.
 pub const RULES: i32 = RULES_VERSION.cast_signed();
 const SESSIONS_A_STEP: i64 = 100;
 
@@ -24,11 +25,13 @@ pub struct Pass<'a> {
     pub applies: bool,
     pub rows: u64,
     pub secrets: Tally,
+    /// Gathered only while it counts.
+    pub examples: Vec<RedactExample>,
 }
 
 impl<'a> Pass<'a> {
     pub fn new(store: &'a Store, user: &'a User, redactor: Redactor, applies: bool) -> Self {
-        Self { store, user, redactor, applies, rows: 0, secrets: Tally::default() }
+        Self { store, user, redactor, applies, rows: 0, secrets: Tally::default(), examples: Vec::new() }
     }
 
     /// With `only_outdated`, it leaves out the sessions that have passed today's rules, and so resumes after a stop.

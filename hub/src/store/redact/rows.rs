@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use relic_proto::api::RedactExample;
 use relic_proto::ids::RowId;
 use relic_redact::{Redactor, Tally};
 
@@ -15,6 +16,8 @@ use crate::store::tally;
 /// Searches wait for the embedded database's one connection, so each read is short.
 const ROWS: i64 = 1000;
 const TEXT_BYTES: i64 = 1 << 20;
+const EXAMPLES_A_KIND: usize = 10;
+const EXAMPLE_BYTES: usize = 48;
 
 #[derive(sqlx::FromRow)]
 struct Texts {
@@ -25,6 +28,8 @@ struct Texts {
     tool: Option<String>,
     files: Option<Vec<String>>,
     commands: Option<String>,
+    #[sqlx(skip)]
+    examples: Vec<RedactExample>,
 }
 
 impl Texts {
@@ -35,12 +40,26 @@ impl Texts {
     /// Leaves the whole text in `text`.
     fn redact(&mut self, redactor: &Redactor, tally: &mut Tally) -> sqlx::Result<bool> {
         self.text = packed::join(&self.text, self.packed_rest.take().as_deref())?;
-        let texts = [&mut self.text]
+        let has_secret = self.note_examples(redactor);
+        let texts = has_secret
+            .then_some(&mut self.text)
             .into_iter()
             .chain(&mut self.tool)
             .chain(self.files.iter_mut().flatten())
             .chain(&mut self.commands);
         Ok(texts.map(|text| redactor.redact(text, tally)).filter(|&changed| changed).count() > 0)
+    }
+
+    /// Returns whether the text holds a secret.
+    fn note_examples(&mut self, redactor: &Redactor) -> bool {
+        let mut previous_end = 0;
+        for finding in redactor.find(&self.text).into_iter().take(EXAMPLES_A_KIND) {
+            let start = self.text.ceil_char_boundary(finding.range.start.saturating_sub(EXAMPLE_BYTES));
+            let after = self.text[start.max(previous_end)..finding.range.start].to_owned();
+            self.examples.push(RedactExample { kind: finding.kind.to_owned(), row: self.id(), after });
+            previous_end = finding.range.end;
+        }
+        !self.examples.is_empty()
     }
 }
 
@@ -91,6 +110,16 @@ impl Pass<'_> {
             }
             self.rows += rows.len() as u64;
             self.secrets.merge(&secrets);
+            if !self.applies {
+                rows.into_iter().flat_map(|row| row.examples).for_each(|example| self.keep_example(example));
+            }
+        }
+    }
+
+    fn keep_example(&mut self, example: RedactExample) {
+        let of_kind = || self.examples.iter().filter(|kept| kept.kind == example.kind);
+        if of_kind().count() < EXAMPLES_A_KIND && of_kind().all(|kept| kept.after != example.after) {
+            self.examples.push(example);
         }
     }
 
