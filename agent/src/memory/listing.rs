@@ -187,7 +187,11 @@ impl<'a> Listing<'a> {
 pub fn may_hold_notes(env: &Environment, dir: &Path, layer: Layer, folder: &Path) -> bool {
     let (root, folder) = (relic_memory::project_root(env, dir), real_path(folder));
     let is_in_project = folder.starts_with(&root) && folder != root && !folder.starts_with(root.join(".git"));
-    let is_users_own = || layer == Layer::Local && relic_memory::is_made_here(dir, ".claude/settings.local.json");
+    let is_users_own = || {
+        let files = ClaudeSettings::local_files(env, dir);
+        let mut owners = files.iter().filter(|file| file.exists()).filter_map(|file| file.ancestors().nth(2));
+        layer == Layer::Local && owners.all(|owner| relic_memory::is_made_here(owner, ".claude/settings.local.json"))
+    };
     !layer.is_in_project() || is_in_project || is_users_own()
 }
 

@@ -44,7 +44,7 @@ pub struct Loaded {
     pub tokens: usize,
     #[serde(skip)]
     pub(crate) cut: Option<Cut>,
-    /// A rule with `paths:`, or something that one imports.
+    /// A rule with `paths:`.
     #[serde(skip)]
     pub(crate) is_scoped: bool,
 }
@@ -73,8 +73,9 @@ pub(crate) enum Cause {
     ByDesign,
     Unreadable,
     Missing,
-    /// The file exists, but a full stop or the like follows its name.
+    /// The file exists, but a quote mark or the like follows its name.
     Punctuation,
+    FileType,
     Cycle,
     TooDeep,
     NotExpanded,

@@ -9,7 +9,8 @@ use crate::{ClaudeSettings, Environment, disk};
 
 pub const INDEX_FILE: &str = "MEMORY.md";
 const INDEX_LINES: usize = 200;
-const INDEX_BYTES: usize = 25_000;
+/// Claude Code counts UTF-16 units, though it speaks of "25KB".
+const INDEX_UNITS: usize = 25_000;
 const NAME_UNITS: usize = 200;
 
 /// The auto memory folder of a session that starts in `project_dir`. It need not exist, nor auto memory be on.
@@ -53,11 +54,15 @@ pub fn project_folder_name(folder: &Path) -> String {
 pub(crate) fn loaded_part(index: &str) -> (&str, Option<&'static str>) {
     let index = index.trim_end();
     let head = index.match_indices('\n').nth(INDEX_LINES - 1).map_or(index, |(end, _)| &index[..=end]);
-    if head.trim_end().len() <= INDEX_BYTES {
+    let mut units = 0;
+    let Some((limit, _)) = head.trim_end().char_indices().find(|(_, character)| {
+        units += character.len_utf16();
+        units > INDEX_UNITS
+    }) else {
         return (head, (head.len() < index.len()).then_some("200 lines"));
-    }
-    let within = &head[..head.floor_char_boundary(INDEX_BYTES)];
-    (within.rfind('\n').map_or(within, |end| &within[..=end]), Some("25 KB"))
+    };
+    let within = &head[..limit];
+    (within.rfind('\n').map_or(within, |end| &within[..=end]), Some("25,000 characters"))
 }
 
 #[cfg(test)]

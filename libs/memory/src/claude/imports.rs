@@ -11,12 +11,20 @@ use crate::{Environment, disk, markdown};
 pub(crate) const MAX_HOPS: usize = 4;
 
 const DOCUMENT_EXTENSIONS: [&str; 10] = ["md", "mdc", "mdx", "markdown", "txt", "rst", "json", "toml", "yaml", "yml"];
+/// Claude Code drops these from the end of a path, and no other marks.
+const DROPPED_MARKS: [char; 9] = ['.', ',', ';', ':', '!', '?', ')', ']', '}'];
+/// The extensions that Claude Code 2.1.358 was seen to import. It refused `mdx`, `markdown`, `jsonc` and 27 others.
+const IMPORTED_EXTENSIONS: &str = "md txt text rst adoc asciidoc org tex latex json yaml yml toml xml csv html htm \
+    css scss sass less js ts tsx jsx mjs cjs mts cts py pyi pyw rb erb rake go rs java kt kts scala c cpp cc cxx h \
+    hpp hxx cs swift sh bash zsh fish ps1 bat cmd env ini cfg conf config properties sql graphql gql proto vue \
+    svelte astro ejs hbs pug jade php pl pm lua r dart ex exs erl hrl clj cljs cljc edn hs lhs elm ml mli f f90 f95 \
+    for cmake make makefile gradle sbt lock log diff patch";
 const SENTENCE_MARKS: [char; 14] = ['.', ',', ';', ':', '!', '?', ')', ']', '"', '\'', '。', '，', '、', '）'];
 
 /// Claude Code tries every word that starts with `@`, and passes over those that name no file.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Import {
-    /// As written, without the `@`, a `#fragment` or the backslash before a space.
+    /// As written, without the `@`, a `#fragment`, closing punctuation or the backslash before a space.
     pub target: String,
     pub line: usize,
 }
@@ -40,6 +48,12 @@ impl Import {
         let is_path = ["./", "../", "~/"].iter().any(|start| target.starts_with(start));
         (is_document || is_path) && !target.contains(['*', '<', '{', '$', '@'])
     }
+}
+
+/// The extension that keeps Claude Code from importing a file.
+pub(crate) fn refused_extension(path: &Path) -> Option<String> {
+    let extension = path.extension()?.to_string_lossy().to_lowercase();
+    IMPORTED_EXTENSIONS.split(' ').all(|known| known != extension).then_some(extension)
 }
 
 /// The imports of a Markdown text, in order: none in front matter, code or HTML comments.
@@ -91,6 +105,7 @@ fn target_of(rest: &str) -> Option<String> {
             _ => target.push(character),
         }
     }
+    target.truncate(target.trim_end_matches(DROPPED_MARKS).len());
     let starts_well = target.starts_with(|first: char| first.is_ascii_alphanumeric() || "._-/".contains(first));
     ((starts_well && target != "/") || target.starts_with("~/")).then_some(target)
 }
@@ -104,7 +119,7 @@ mod tests {
         for (text, expected) in [
             ("@a.md and @~/b.md\n\n- @/c.md\n> @../d_e_.md", &["1 a.md", "1 ~/b.md", "3 /c.md", "4 ../d_e_.md"][..]),
             ("**@a.md** @my\\ notes.md @b.md#setup", &["1 a.md", "1 my notes.md", "1 b.md"]),
-            ("See @a.md.", &["1 a.md."]),
+            ("See @a.md. (or @b.md#x), @c.md?! @d.md。 @...", &["1 a.md", "1 b.md", "1 c.md", "1 d.md。"]),
             ("ada@example.com (@a.md) \\@b.md @@c @ @/ @(d)", &[]),
             ("`@a.md` ``x ` @b.md``\n\n```\n@c.md\n```\n\n~~~\n@d.md\n~~~\n\n    @e.md\n", &[]),
             ("````\n```\n@a.md\n```\n````\n@b.md", &["6 b.md"]),

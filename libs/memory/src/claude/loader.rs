@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::excludes::Excludes;
-use super::imports::{Import, MAX_HOPS, imports};
+use super::imports::{Import, MAX_HOPS, imports, refused_extension};
+use super::scope::Scope;
 use crate::explanation::{Cause, ImportLine, Session};
-use crate::text::{decode_leniently, read_bytes};
+use crate::text::{Flaw, decode_leniently, read_bytes};
 use crate::{ClaudeSettings, disk, markdown, read_text};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,9 +20,22 @@ pub enum Origin {
     Project,
 }
 
+/// A file with `paths:`, which is loaded once a file in them is read.
+pub struct Waiting {
+    pub path: PathBuf,
+    pub scope: Scope,
+    /// The folder that its globs start from.
+    pub base: PathBuf,
+    pub shown: String,
+    pub flaw: Option<Flaw>,
+}
+
 pub struct Loader<'s, 'a> {
     pub session: &'s mut Session<'a>,
     pub settings: ClaudeSettings<'a>,
+    pub waiting: Vec<Waiting>,
+    /// Set while a rule and its imports are read, for `paths:` counts only in those.
+    rule_base: Option<PathBuf>,
     excludes: Excludes,
     approval: OnceCell<Option<bool>>,
     /// By real path, the name that each was met under.
@@ -37,7 +51,16 @@ impl<'s, 'a> Loader<'s, 'a> {
         for (path, problem) in settings.problems.iter().chain(&excludes.problems) {
             session.skip(path, Cause::BadSettings, problem);
         }
-        Self { session, settings, excludes, approval: OnceCell::new(), seen: HashMap::new(), chain: Vec::new() }
+        Self {
+            session,
+            settings,
+            waiting: Vec::new(),
+            rule_base: None,
+            excludes,
+            approval: OnceCell::new(),
+            seen: HashMap::new(),
+            chain: Vec::new(),
+        }
     }
 
     pub fn file(&mut self, path: &Path, origin: Origin, reason: &str) {
@@ -67,10 +90,21 @@ impl<'s, 'a> Loader<'s, 'a> {
         }
     }
 
-    pub fn scoped_rule(&mut self, path: &Path, origin: Origin, reason: &str) {
-        let first = self.session.found.loaded.len();
-        self.file(path, origin, reason);
-        self.session.found.loaded[first..].iter_mut().for_each(|file| file.is_scoped = true);
+    /// A project's rule that a link brings in from outside counts as an import from there.
+    pub fn rule(&mut self, path: &Path, base: &Path, origin: Origin, reason: &str) {
+        let mut reason = reason.to_owned();
+        if disk::real(path) != path && path.is_file() && !self.admits(path, origin, &mut reason, None) {
+            return;
+        }
+        self.rule_base = Some(base.to_owned());
+        self.file(path, origin, &reason);
+        self.rule_base = None;
+    }
+
+    /// False for a file that is empty or excluded. One that can't be read may hold anything.
+    pub fn has_instructions(&self, path: &Path) -> bool {
+        let is_empty = || read_text(path).is_ok_and(|text| markdown::shown(&text).trim().is_empty());
+        path.is_file() && self.excludes.matching(path).is_none() && !is_empty()
     }
 
     pub fn skips_excluded(&mut self, path: &Path, via: Option<&ImportLine>) -> bool {
@@ -80,7 +114,7 @@ impl<'s, 'a> Loader<'s, 'a> {
         true
     }
 
-    fn read(&mut self, path: &Path, origin: Origin, reason: String, via: Option<&ImportLine>) {
+    fn read(&mut self, path: &Path, origin: Origin, mut reason: String, via: Option<&ImportLine>) {
         if origin != Origin::Managed && self.skips_excluded(path, via) {
             return;
         }
@@ -93,7 +127,16 @@ impl<'s, 'a> Loader<'s, 'a> {
         if shown.trim().is_empty() {
             return self.session.skip_import(path, Cause::ByDesign, "it is empty", via);
         }
-        self.session.load(path, reason, &shown, flaw);
+        let scope = self.rule_base.as_ref().map_or(Ok(None), |_| Scope::of(&text));
+        if let Err(broken) = &scope {
+            reason = format!("{reason}, always loaded because {broken}");
+        }
+        // What a waiting rule imports is loaded at once.
+        if let (Ok(Some(scope)), Some(base)) = (scope, self.rule_base.clone()) {
+            self.waiting.push(Waiting { path: path.to_owned(), scope, base, shown, flaw });
+        } else {
+            self.session.load(path, reason, &shown, flaw);
+        }
         self.chain.push(disk::real(path));
         for import in imports(&text) {
             self.import(&import, origin, path);
@@ -124,17 +167,30 @@ impl<'s, 'a> Loader<'s, 'a> {
             return;
         } else if self.chain.len() > MAX_HOPS {
             return skip(&path, Cause::TooDeep, "it is too deep: Claude Code follows imports for four hops");
-        } else if origin == Origin::Project && !real.starts_with(self.session.dir) && !self.session.is_lint() {
-            match self.approval.get_or_init(|| self.settings.outside_imports_approved(self.session.dir)) {
-                Some(true) => {}
-                Some(false) => {
-                    let why = "it lies outside the folder, and approval of external imports was declined";
-                    return self.session.skip_import(&path, Cause::ByDesign, why, Some(&via));
-                }
-                None => reason.push_str("; it lies outside the folder, so Claude Code asks for approval first"),
-            }
+        } else if let Some(extension) = refused_extension(&path) {
+            return skip(&path, Cause::FileType, &format!("Claude Code imports no .{extension} file"));
         }
-        self.read(&path, origin, reason, Some(&via));
+        if self.admits(&path, origin, &mut reason, Some(&via)) {
+            self.read(&path, origin, reason, Some(&via));
+        }
+    }
+
+    /// A project needs approval for a file outside the folder. While that is open, `reason` gains a note.
+    fn admits(&mut self, path: &Path, origin: Origin, reason: &mut String, via: Option<&ImportLine>) -> bool {
+        if origin != Origin::Project || disk::real(path).starts_with(self.session.dir) || self.session.is_lint() {
+            return true;
+        }
+        match self.approval.get_or_init(|| self.settings.outside_imports_approved(self.session.dir)) {
+            Some(true) => {}
+            Some(false) => {
+                let why = "it lies outside the folder, and approval of external imports was declined";
+                self.session.skip_import(path, Cause::ByDesign, why, via);
+                return false;
+            }
+            None => reason
+                .push_str("; it lies outside the folder, so Claude Code asks for approval first, and -p leaves it out"),
+        }
+        true
     }
 }
 

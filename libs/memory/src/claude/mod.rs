@@ -11,8 +11,7 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-use self::loader::{Loader, Origin};
-use self::scope::Scope;
+use self::loader::{Loader, Origin, Waiting};
 use self::settings::Mode;
 use crate::explanation::{Cause, Purpose, Session};
 use crate::files::LOCAL_FILE;
@@ -27,8 +26,7 @@ const BARE: &str = "CLAUDE_CODE_SIMPLE";
 
 pub fn load(session: &mut Session) {
     let (env, dir, is_lint) = (session.env, session.dir, session.is_lint());
-    let mut start =
-        Start { loader: Loader::new(session), mode: Mode::ClaudeOrAgents, hider: None, waiting: Vec::new() };
+    let mut start = Start { loader: Loader::new(session), mode: Mode::ClaudeOrAgents, hider: None };
     start.mode = match start.loader.settings.mode() {
         Mode::ManagedOnly if is_lint => Mode::ClaudeOrAgents,
         mode => mode,
@@ -50,8 +48,6 @@ struct Start<'s, 'a> {
     mode: Mode,
     /// The nearest file that keeps Claude Code from falling back on `AGENTS.md`.
     hider: Option<PathBuf>,
-    /// Rules with `paths:`, and the folders that their globs start from.
-    waiting: Vec<(PathBuf, Scope, PathBuf, Origin)>,
 }
 
 impl Start<'_, '_> {
@@ -64,7 +60,8 @@ impl Start<'_, '_> {
     fn own_file(&self, folder: &Path) -> Option<PathBuf> {
         let users = disk::real(&self.loader.session.env.claude);
         let mut paths = CLAUDE_FILES.iter().chain([&LOCAL_FILE]).map(|name| folder.join(name));
-        paths.find(|path| path.is_file() && path.parent().is_some_and(|parent| disk::real(parent) != users))
+        let is_projects = |path: &Path| path.parent().is_some_and(|parent| disk::real(parent) != users);
+        paths.find(|path| self.loader.has_instructions(path) && is_projects(path))
     }
 
     fn at_launch(&mut self) {
@@ -137,12 +134,7 @@ impl Start<'_, '_> {
 
     fn rules(&mut self, folder: &Path, base: &Path, origin: Origin, reason: &str) {
         for path in markdown_files(folder) {
-            let text = read_bytes(&path).and_then(|bytes| decode_leniently(&bytes)).unwrap_or_default().0;
-            match Scope::of(&text) {
-                Ok(Some(scope)) => self.waiting.push((path, scope, base.to_owned(), origin)),
-                Ok(None) => self.loader.file(&path, origin, reason),
-                Err(broken) => self.loader.file(&path, origin, &format!("{reason}, always loaded because {broken}")),
-            }
+            self.loader.rule(&path, base, origin, reason);
         }
     }
 
@@ -193,12 +185,13 @@ impl Start<'_, '_> {
                 self.folder(folder, &format!(" of a subfolder, on reading {shown}"));
             }
         }
-        for (path, scope, base, origin) in std::mem::take(&mut self.waiting) {
+        for Waiting { path, scope, base, shown: text, flaw } in std::mem::take(&mut self.loader.waiting) {
             let globs = scope.globs.join(", ");
             let matches = |file: &Path| file.strip_prefix(&base).is_ok_and(|rest| scope.matches(rest));
             if self.loader.session.is_lint() || file.is_some_and(matches) {
-                self.loader.scoped_rule(&path, origin, &format!("rule whose paths match {shown}: {globs}"));
-            } else if !self.loader.skips_excluded(&path, None) {
+                let reason = format!("rule whose paths match {shown}: {globs}");
+                self.loader.session.load(&path, reason, &text, flaw).is_scoped = true;
+            } else {
                 let reason = match file {
                     Some(_) => format!("its paths don't match {shown}: {globs}"),
                     None => format!("waits until a file in its paths is read: {globs}"),

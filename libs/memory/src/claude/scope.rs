@@ -38,7 +38,7 @@ impl Scope {
         };
         // The empty line stands for the `---`, so that errors count lines as the file does.
         let parse = |yaml: &str| serde_yaml_ng::from_str::<Value>(&format!("\n{yaml}"));
-        let fields = parse(yaml).or_else(|_| parse(&with_values_quoted(yaml))).map_err(|error| {
+        let fields = parse(yaml).or_else(|_| parse(&repaired(yaml))).map_err(|error| {
             broken(error.location().map_or(1, |at| at.line()), &format!("is not valid YAML ({error})"))
         })?;
         let not_globs = || broken(line_of(text, "paths"), "has a paths: that is neither a glob nor a list of globs");
@@ -73,15 +73,20 @@ pub fn line_of(text: &str, needle: &str) -> usize {
     text.lines().position(|line| line.contains(needle)).map_or(1, |index| index + 1)
 }
 
-/// `paths: **/*.ts` is not YAML, but Claude Code's manual once showed it, and Claude Code takes it.
-fn with_values_quoted(yaml: &str) -> String {
+/// Claude Code's second try at what is not YAML, such as `paths: **/*.ts`: it quotes values and turns tabs into spaces.
+fn repaired(yaml: &str) -> String {
     let quote = |line: &str| {
         let (key, value) = line.split_once(": ").map(|(key, value)| (key, value.trim()))?;
         let is_plain_key = key.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte));
-        let is_bare = !value.is_empty() && !value.starts_with(['[', '"', '\'', '|', '>', '#']);
+        let is_list = serde_yaml_ng::from_str::<Vec<Value>>(value).is_ok();
+        let is_bare = !value.is_empty() && !is_list && !value.starts_with(['"', '\'', '|', '>', '#']);
         (is_plain_key && is_bare).then(|| format!("{key}: '{}'", value.replace('\'', "''")))
     };
-    yaml.lines().map(|line| quote(line).unwrap_or_else(|| line.to_owned()) + "\n").collect()
+    let indent = |line: &str| {
+        let rest = line.trim_start_matches('\t');
+        "  ".repeat(line.len() - rest.len()) + rest
+    };
+    yaml.lines().map(|line| quote(line).unwrap_or_else(|| indent(line)) + "\n").collect()
 }
 
 /// At the commas outside braces.
@@ -136,7 +141,9 @@ mod tests {
             ("paths: '**'", "always"),
             ("globs: src/**", "always"),
             ("", "always"),
-            ("paths: [src", "3 its front matter is not valid YAML"),
+            ("paths: [src", ""),
+            ("paths:\n\t- src/*.ts", "src/c.ts"),
+            ("note: a: b\npaths: [src/*.ts]", "src/c.ts"),
             ("paths:\n  - **/*.ts", "3 its front matter is not valid YAML"),
             ("name: x\npaths: 7", "3 its front matter has a paths: that is neither a glob nor a list of globs"),
         ] {

@@ -54,11 +54,9 @@ pub struct ClaudeSettings<'a> {
 impl<'a> ClaudeSettings<'a> {
     /// For a session that starts in `dir`.
     pub fn load(env: &'a Environment, dir: &Path) -> Self {
-        let mut paths = vec![
-            (Layer::User, env.claude.join("settings.json")),
-            (Layer::Project, dir.join(".claude/settings.json")),
-            (Layer::Local, dir.join(".claude/settings.local.json")),
-        ];
+        let mut paths =
+            vec![(Layer::User, env.claude.join("settings.json")), (Layer::Project, dir.join(".claude/settings.json"))];
+        paths.extend(Self::local_files(env, dir).into_iter().map(|path| (Layer::Local, path)));
         if let Some(managed) = &env.managed {
             let mut drop_ins = disk::entries(&managed.join("managed-settings.d"));
             drop_ins.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
@@ -78,6 +76,14 @@ impl<'a> ClaudeSettings<'a> {
             }
         }
         settings
+    }
+
+    /// The files of [`Layer::Local`], weakest first. The main checkout's holds in its subfolders and worktrees too.
+    pub fn local_files(env: &Environment, dir: &Path) -> Vec<PathBuf> {
+        let real = disk::real(dir);
+        let checkout = Checkout::around(env, &real);
+        let root = checkout.iter().map(Checkout::main_root).filter(|root| *root != real);
+        [dir].into_iter().chain(root).map(|folder| folder.join(".claude/settings.local.json")).collect()
     }
 
     fn values(&self, key: &str) -> impl Iterator<Item = (&Value, &SettingsFile)> {

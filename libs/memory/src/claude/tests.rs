@@ -34,7 +34,7 @@ fn files_load_broadest_first() {
 #[test]
 fn imports_follow_their_importer_for_four_hops() {
     case(&[
-        ("p/CLAUDE.md", "@d/1.md @~/mine.md\n@gone.md `@code.md` @types/node @alice\nSee @stop.md. @./d"),
+        ("p/CLAUDE.md", "@d/1.md @~/mine.md\n@gone.md `@code.md` @types/node @alice\nSee @stop.md。 @./d @logo.svg"),
         ("p/d/1.md", "@2.md"),
         ("p/d/2.md", "@./3.md\n@../CLAUDE.md"),
         ("p/d/3.md", "@4.md"),
@@ -42,6 +42,7 @@ fn imports_follow_their_importer_for_four_hops() {
         ("p/d/5.md", "x"),
         ("p/code.md", "x"),
         ("p/stop.md", "x"),
+        ("p/logo.svg", "x"),
         ("home/mine.md", "@../p/d/1.md"),
     ])
     .loads("p/CLAUDE.md p/d/1.md p/d/2.md p/d/3.md p/d/4.md home/mine.md")
@@ -50,6 +51,7 @@ fn imports_follow_their_importer_for_four_hops() {
     .says("p/CLAUDE.md", "imported by d/2.md:2, but the import is circular")
     .says("p/gone.md", "imported by CLAUDE.md:2, but there is no such file")
     .says("p/stop.md", "punctuation")
+    .says("p/logo.svg", "imports no .svg file")
     .says("p/d", "it is a folder");
 }
 
@@ -76,10 +78,24 @@ fn only_a_projects_import_from_outside_needs_approval() {
 }
 
 #[test]
+fn a_rule_linked_from_outside_needs_approval() {
+    let case = case(&[("p/.claude/rules/a.md", "-> ../../../home/a.md"), ("home/a.md", "x")]);
+    case.says("p/.claude/rules/a.md", "asks for approval");
+}
+
+#[test]
+fn the_repositorys_local_settings_hold_in_a_subfolder() {
+    let excludes = ("p/.claude/settings.local.json", r#"{"claudeMdExcludes": ["**/a/CLAUDE.md"]}"#);
+    case(&[("p/.git/HEAD", ""), excludes, ("p/CLAUDE.md", "x"), ("p/a/CLAUDE.md", "y")])
+        .starting_in("p/a")
+        .loads("p/CLAUDE.md");
+}
+
+#[test]
 fn reading_a_file_brings_in_its_folders_and_rules() {
     let mut case = case(&[
         ("home/.claude/rules/docs.md", "---\npaths: docs/**\n---\nx"),
-        ("p/.claude/rules/broken.md", "---\npaths: [src\n---\nx"),
+        ("p/.claude/rules/broken.md", "---\npaths:\n  - [src\n---\nx"),
         ("p/.claude/rules/ui.md", "---\npaths:\n  - \"src/**/*.{ts,tsx}\"\n---\n@../../style.md"),
         ("p/style.md", "x"),
         ("p/src/CLAUDE.md", "x"),
@@ -89,17 +105,14 @@ fn reading_a_file_brings_in_its_folders_and_rules() {
     ]);
     case.says("p/.claude/rules/ui.md", "waits until").says("p/.claude/rules/broken.md", "not valid YAML");
     for (file, expected) in [
-        (
-            "src/ui/a.tsx",
-            "p/src/CLAUDE.md p/src/ui/CLAUDE.local.md p/.claude/rules/ui.md p/style.md p/src/.claude/rules/deep.md",
-        ),
+        ("src/ui/a.tsx", "p/src/CLAUDE.md p/src/ui/CLAUDE.local.md p/.claude/rules/ui.md p/src/.claude/rules/deep.md"),
         ("src/a.rs", "p/src/CLAUDE.md"),
         ("./docs/new.md", "home/.claude/rules/docs.md"),
         ("../src/a.ts", ""),
     ] {
-        case.reading(file).loads(&format!("p/.claude/rules/broken.md {expected}"));
+        case.reading(file).loads(&format!("p/.claude/rules/broken.md p/style.md {expected}"));
     }
-    case.reading("src/a.ts").set("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1").loads("p/.claude/rules/broken.md");
+    case.reading("src/a.ts").set("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1").loads("p/.claude/rules/broken.md p/style.md");
 }
 
 #[test]
@@ -120,13 +133,14 @@ fn excludes_merge_across_layers_and_spare_managed_files() {
 }
 
 #[test]
-fn the_index_is_cut_at_200_lines_or_25_kb() {
+fn the_index_is_cut_at_200_lines_or_25_000_characters() {
     for (text, lines, cut_line) in [
         ("note\n".repeat(200) + "\n\n", 200, None),
         ("note\r\n".repeat(201), 200, Some(201)),
         ("<!--\nx\n-->\n".to_owned() + &"note\n".repeat(201), 200, Some(204)),
-        (("ก".repeat(333) + "\n").repeat(30), 25, Some(26)),
-        ("ก".repeat(9000), 1, Some(1)),
+        (("ก".repeat(333) + "\n").repeat(30), 30, None),
+        (("🦀".repeat(499) + "ก\n").repeat(30), 25, Some(26)),
+        ("ก".repeat(25_001), 1, Some(1)),
     ] {
         let found = case(&[NOTES, ("home/notes/MEMORY.md", &text)]).explain();
         assert_eq!((found.loaded[0].lines, found.loaded[0].cut.as_ref().map(|cut| cut.line)), (lines, cut_line));
@@ -172,6 +186,9 @@ fn agents_md_is_the_fallback() {
     for hider in ["CLAUDE.md", "p/.claude/CLAUDE.md", "p/CLAUDE.local.md"] {
         named(&format!("{hider} {agents}")).loads(hider).says("p/AGENTS.md", "hidden by");
     }
+    case(&[("p/CLAUDE.md", "<!-- to do -->\n"), ("p/AGENTS.md", "x")]).loads("p/AGENTS.md");
+    let excludes = (USER_SETTINGS, r#"{"claudeMdExcludes": ["**/CLAUDE.md"]}"#);
+    case(&[excludes, ("p/CLAUDE.md", "y"), ("p/AGENTS.md", "x")]).loads("p/AGENTS.md");
     let harmless = "etc/CLAUDE.md home/.claude/CLAUDE.md home/p/.claude/rules/a.md home/p/AGENTS.md";
     named(harmless).starting_in("home/p").loads(harmless);
     named("p/a/AGENTS.md p/a/b/AGENTS.md p/a/b/CLAUDE.md").reading("a/b/c.rs").loads("p/a/AGENTS.md p/a/b/CLAUDE.md");

@@ -17,6 +17,10 @@ pub struct CodexConfig {
     pub max_bytes: u64,
     pub fallbacks: Vec<String>,
     pub uses_memories: bool,
+    /// In Codex's home.
+    pub memories_folder: &'static str,
+    /// The user has said so, which is more than not having trusted the project yet.
+    pub is_distrusted: bool,
     /// Files that could not be read, and why.
     pub problems: Vec<(PathBuf, String)>,
     /// The project's own config files, where the user has not trusted it.
@@ -61,6 +65,7 @@ impl CodexConfig {
         let mut folders = [dir, root].into_iter().chain(checkout.iter().map(Checkout::main_root));
         let trust = folders.find_map(|folder| users.projects.get(folder)?.get("trust_level")?.as_str());
         let is_trusted = assumes_trust || trust == Some("trusted");
+        let is_distrusted = !assumes_trust && trust == Some("untrusted");
         let own = disk::down(root, dir).into_iter().map(|folder| folder.join(".codex/config.toml"));
         let own = own.filter(|path| path.exists() && disk::real(path) != disk::real(&users_path));
         let (trusted, untrusted): (Vec<_>, Vec<_>) = own.partition(|_| is_trusted);
@@ -68,6 +73,7 @@ impl CodexConfig {
         let layers: Vec<_> = trusted.iter().rev().map(|path| read(path)).chain([users]).collect();
         let has_memories = layers.iter().find_map(|file| file.features.get("memories")?.as_bool());
         let uses_memories = layers.iter().find_map(|file| file.memories.get("use_memories")?.as_bool());
+        let memories_version = layers.iter().find_map(|file| file.memories.get("version")?.as_str());
         let mut fallbacks =
             layers.iter().find_map(|file| file.project_doc_fallback_filenames.clone()).unwrap_or_default();
         fallbacks.retain(|name| !name.trim().is_empty());
@@ -76,6 +82,8 @@ impl CodexConfig {
             max_bytes: layers.iter().find_map(|file| file.project_doc_max_bytes).unwrap_or(DEFAULT_MAX_BYTES),
             fallbacks,
             uses_memories: has_memories == Some(true) && uses_memories != Some(false),
+            memories_folder: if memories_version == Some("v2") { "memories_v2" } else { "memories" },
+            is_distrusted,
             problems,
             untrusted,
         }

@@ -11,7 +11,7 @@ use relic_proto::tokens::head_within_tokens;
 pub use self::config::CodexConfig;
 use crate::explanation::{Cause, Session};
 use crate::text::{Flaw, decode_leniently, line_at, read_bytes, read_head};
-use crate::{ReadError, codex_memories, disk};
+use crate::{ReadError, disk, markdown_files};
 
 const NAMES: [&str; 2] = ["AGENTS.override.md", "AGENTS.md"];
 const SUMMARY_TOKENS: usize = 2500;
@@ -25,6 +25,7 @@ pub fn load(session: &mut Session) {
     for path in &config.untrusted {
         session.skip(path, Cause::ByDesign, "its settings are not applied until you trust this project in Codex");
     }
+    memories(session, &config);
     global(session);
     let names: Vec<&str> = NAMES.into_iter().chain(config.fallbacks.iter().map(String::as_str)).collect();
     let mut room = config.max_bytes;
@@ -40,7 +41,6 @@ pub fn load(session: &mut Session) {
             }
         }
     }
-    memories(session, &config);
     for (folder, path) in session.candidates(&config.fallbacks) {
         let reason = if !names.iter().any(|name| path == folder.join(name)) {
             "Codex does not read this name"
@@ -84,7 +84,9 @@ fn project_file(session: &mut Session, path: &Path, config: &CodexConfig, room: 
         bytes if bytes % 1024 == 0 => format!("the {} KiB cap (project_doc_max_bytes)", bytes / 1024),
         bytes => format!("the {bytes}-byte cap (project_doc_max_bytes)"),
     };
-    if config.max_bytes == 0 {
+    if config.is_distrusted {
+        return session.skip(path, Cause::ByDesign, "the project's trust_level is untrusted");
+    } else if config.max_bytes == 0 {
         return session.skip(path, Cause::ByDesign, "project_doc_max_bytes is 0");
     } else if *room == 0 {
         return session.skip(path, Cause::PastCap, format!("the files above it fill {limit}"));
@@ -119,7 +121,8 @@ fn decode_cut(bytes: &[u8]) -> Result<(String, Option<Flaw>), ReadError> {
 }
 
 fn memories(session: &mut Session, config: &CodexConfig) {
-    let summary = session.env.codex.join("memories/memory_summary.md");
+    let folder = session.env.codex.join(config.memories_folder);
+    let summary = folder.join("memory_summary.md");
     if config.uses_memories
         && let Some((text, flaw)) = read_whole(session, &summary)
     {
@@ -129,7 +132,7 @@ fn memories(session: &mut Session, config: &CodexConfig) {
     }
     let reason = if config.uses_memories { "a memory, read on demand" } else { "memories are off in config.toml" };
     // There is a file for every session in a folder below.
-    for path in codex_memories(session.env).iter().filter(|path| path.parent() == summary.parent()) {
+    for path in markdown_files(&folder).iter().filter(|path| path.parent() == summary.parent()) {
         session.leave(path, Cause::ByDesign, reason);
     }
 }

@@ -46,6 +46,8 @@ fn the_config_chooses_the_root_the_names_and_the_memories() {
         ("project_doc_fallback_filenames = ['NONE.md', 'TEAM.md']", "p/AGENTS.md p/a/TEAM.md p/a/b/AGENTS.md"),
         ("project_doc_max_bytes = 0", ""),
         ("project_doc_max_bytes = 0\n[features]\nmemories = true", "home/.codex/memories/memory_summary.md"),
+        ("features.memories = true", "home/.codex/memories/memory_summary.md p/AGENTS.md p/a/b/AGENTS.md"),
+        ("project_doc_max_bytes = 0\nfeatures.memories = true\nmemories.version = 'v2'", ""),
         ("project_doc_max_bytes = 0\nfeatures.memories = true\nmemories.use_memories = false", ""),
     ] {
         let files = ["p/AGENTS.md", "p/a/TEAM.md", "p/a/b/AGENTS.md", "home/.codex/memories/memory_summary.md"];
@@ -75,4 +77,11 @@ fn project_files_share_32_kib() {
     case.says("p/.codex/config.toml", "until you trust").says("p/a/b/AGENTS.md", "fill");
     case.tree.write(CONFIG, format!("[projects.'{}']\ntrust_level = 'trusted'", case.tree.at("p").display()));
     case.loads("home/.codex/AGENTS.md p/AGENTS.md p/a/AGENTS.md p/a/b/AGENTS.md");
+}
+
+#[test]
+fn an_untrusted_project_loads_none_of_its_files() {
+    let case = case(&[GIT, ("home/.codex/AGENTS.md", "x"), ("p/AGENTS.md", "x"), ("p/a/b/AGENTS.md", "x")]);
+    case.tree.write(CONFIG, format!("[projects.'{}']\ntrust_level = 'untrusted'", case.tree.at("p").display()));
+    case.loads("home/.codex/AGENTS.md").says("p/AGENTS.md", "untrusted");
 }

@@ -47,6 +47,7 @@ fn skipped(lint: &mut Lint, reader: Reader, file: &Skipped, loaded: &[Loaded]) {
         }
         Cause::Unreadable => (Check::BrokenImport, "Import a text file, or put the path in backticks."),
         Cause::Punctuation => (Check::BrokenImport, "Put a space after the path, or give the import its own line."),
+        Cause::FileType => (Check::BrokenImport, "Import a .md or .txt file, or put the path in backticks."),
         Cause::NotExpanded => (Check::BrokenImport, "Move the text into this file."),
         Cause::Cycle => (Check::CircularImport, "Remove this import."),
         Cause::TooDeep => (Check::DeepImport, "Import it from a file nearer the top."),

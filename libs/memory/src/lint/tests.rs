@@ -47,7 +47,9 @@ fn imports_that_do_not_load() {
     for (text, expected) in [
         ("x\n@docs/gone.md", &["p/CLAUDE.md:2 broken-import!"][..]),
         ("@../gone", &["p/CLAUDE.md:1 broken-import!"]),
-        ("See @5.md, then go on.", &["p/CLAUDE.md:1 broken-import!"]),
+        ("See @5.md, then go on.", &[]),
+        ("See @5.md。", &["p/CLAUDE.md:1 broken-import!"]),
+        ("@logo.svg", &["p/CLAUDE.md:1 broken-import!"]),
         ("<!-- @import gone.md -->", &["p/CLAUDE.md:1 broken-import!"]),
         ("@~/personal.md\n@made/api.md", &["p/CLAUDE.md:1 broken-import", "p/CLAUDE.md:2 broken-import"]),
         ("@loop.md", &["p/loop.md:1 circular-import!"]),
@@ -58,7 +60,7 @@ fn imports_that_do_not_load() {
     ] {
         let chain =
             [("p/1.md", "@2.md"), ("p/2.md", "@3.md"), ("p/3.md", "@4.md"), ("p/4.md", "@5.md"), ("p/5.md", "x")];
-        let rest = [("p/CLAUDE.md", text), ("p/loop.md", "@CLAUDE.md"), ("p/.gitignore", "made/")];
+        let rest = [("p/CLAUDE.md", text), ("p/loop.md", "@CLAUDE.md"), ("p/.gitignore", "made/"), ("p/logo.svg", "x")];
         check(&[&chain[..], &rest].concat(), expected);
     }
     let scoped = ("p/.claude/rules/a.md", "---\npaths: '*.md'\n---\n@gone.md");
