@@ -92,9 +92,9 @@ pub enum Command {
     Agent(agent::Args),
     /// Keep the agent, or a hub, running under launchd or systemd
     Service(service::Args),
-    /// Register the MCP server, and for Claude Code the hooks
+    /// Register the MCP server, and for Claude Code and Codex the hooks
     Setup(setup::Args),
-    /// Handle an event for Claude Code: push the turn, or print a brief
+    /// Handle an event for Claude Code or Codex: push the turn, or print a brief
     Hook(crate::hook::Args),
     /// Find what is wrong with this machine's set-up, and say how to mend it
     Doctor(doctor::Args),

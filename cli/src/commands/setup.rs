@@ -15,7 +15,7 @@ Examples:
   relic setup claude --dry-run         See what would change
   relic setup claude --brief           Also start each session with your recent work in its project
   relic setup claude --undo --brief    Remove the brief alone
-  relic setup codex
+  relic setup codex --brief
 
 Run it again after moving relic. It never writes a token.";
 
@@ -24,7 +24,7 @@ Run it again after moving relic. It never writes a token.";
 pub struct Args {
     #[arg(value_parser = harnesses())]
     harness: &'static dyn Adapter,
-    /// Add the hook that gives Claude Code a brief when a session starts
+    /// Add the hook that gives Claude Code or Codex a brief when a session starts
     #[arg(long)]
     brief: bool,
     /// Remove relic's entries, and nothing else
@@ -45,7 +45,7 @@ fn harnesses() -> impl TypedValueParser<Value = &'static dyn Adapter> {
 }
 
 fn has_hooks(adapter: &dyn Adapter) -> bool {
-    setup::hooks_file(adapter, &Host::default()).is_some()
+    setup::hooks_of(adapter, &Host::default()).is_some()
 }
 
 pub fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
@@ -77,12 +77,20 @@ pub fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
         (true, true) => "Nothing was written, as this is a dry run.".to_owned(),
         (true, false) => format!("Done. Restart {harness} to apply it."),
     });
+    if !args.undo && !args.dry_run && awaits_trust(args.harness)? {
+        output::note(format!("{harness} runs a hook only once you trust it: start {harness} and enter /hooks."));
+    }
     if launch.has_token && !args.undo {
         output::note(format!(
             "The token was not written. Start {harness} with RELIC_TOKEN set, or save one with `relic join`."
         ));
     }
     Ok(())
+}
+
+fn awaits_trust(adapter: &dyn Adapter) -> anyhow::Result<bool> {
+    let Some(shape) = setup::hooks_of(adapter, &host()?) else { return Ok(false) };
+    Ok(!setup::untrusted_events(&shape, &setup::installed_hooks(&shape)?)?.is_empty())
 }
 
 fn listing(edits: &[Edit]) -> Text {

@@ -33,21 +33,30 @@ pub fn examine(settings: &Settings) -> Vec<Finding> {
 }
 
 fn installation(adapter: &dyn Adapter, host: &Host) -> Option<Finding> {
-    let (Profile { name, title, .. }, file) = (adapter.profile(), setup::hooks_file(adapter, host)?);
-    let hooks = match setup::installed_hooks(&file) {
-        Ok(hooks) => hooks,
-        Err(error) => {
-            return Some(HOOKS.skip(format!("cannot read {title}'s {}: {error:#}", file.file_name()?.display())));
-        }
+    let (Profile { name, title, .. }, shape) = (adapter.profile(), setup::hooks_of(adapter, host)?);
+    let unreadable = |file: &Path, error: anyhow::Error| {
+        Some(HOOKS.skip(format!("cannot read {title}'s {}: {error:#}", file.file_name()?.display())))
     };
-    let (events, programs): (Vec<_>, Vec<_>) = hooks.into_iter().unzip();
-    Some(match programs.iter().find(|program| Path::new(program).is_absolute() && !Path::new(program).exists()) {
-        Some(gone) => {
-            HOOKS.warn(format!("the hooks run {gone}, which is gone"), format!("Run `relic setup {name}` again."))
-        }
-        None if events.is_empty() => {
-            HOOKS.skip(format!("none is installed; with `relic setup {name}`, each turn is pushed as it ends"))
-        }
-        None => HOOKS.ok(format!("{title} runs relic on {}", events.join(", "))),
-    })
+    let hooks = match setup::installed_hooks(&shape) {
+        Ok(hooks) => hooks,
+        Err(error) => return unreadable(&shape.file, error),
+    };
+    if hooks.is_empty() {
+        let advice = format!("with `relic setup {name}`, each turn is pushed as it ends");
+        return Some(HOOKS.skip(format!("none is installed in {title}; {advice}")));
+    }
+    let mut programs = hooks.iter().map(|hook| Path::new(&hook.program));
+    if let Some(gone) = programs.find(|program| program.is_absolute() && !program.exists()) {
+        let message = format!("{title}'s hooks run {}, which is gone", gone.display());
+        return Some(HOOKS.warn(message, format!("Run `relic setup {name}` again.")));
+    }
+    let events: Vec<_> = hooks.iter().map(|hook| hook.event).collect();
+    match setup::untrusted_events(&shape, &hooks) {
+        Ok(untrusted) if untrusted.is_empty() => Some(HOOKS.ok(format!("{title} runs relic on {}", events.join(", ")))),
+        Ok(untrusted) => Some(HOOKS.warn(
+            format!("{title} does not run relic on {}: not trusted, or switched off", untrusted.join(", ")),
+            format!("Start {title} and enter /hooks."),
+        )),
+        Err(error) => unreadable(shape.trust_file.as_ref()?, error),
+    }
 }

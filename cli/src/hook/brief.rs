@@ -1,4 +1,4 @@
-//! The start hook. Claude Code adds what it prints to the new session's context.
+//! The start hook. The harness adds what it prints to the new session's context.
 
 use relic_proto::api::BriefAnswer;
 

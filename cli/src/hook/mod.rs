@@ -13,14 +13,14 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 pub use self::failure::Task;
 use crate::output;
 use crate::settings::{ConnectionFlags, Settings};
 
-/// `Stop` does not fire for a turn that was interrupted, nor while a subagent works in the background.
-pub const PUSH_EVENTS: [&str; 3] = ["Stop", "SubagentStop", "SessionEnd"];
+/// Those of every harness.
+const PUSH_EVENTS: [&str; 5] = ["Stop", "StopFailure", "Interrupt", "SubagentStop", "SessionEnd"];
 pub const BRIEF_EVENT: &str = "SessionStart";
 
 const INPUT_PATIENCE: Duration = Duration::from_secs(1);
@@ -31,12 +31,12 @@ const EXAMPLES: &str = r#"Examples:
   echo '{"transcript_path": "/path/to/session.jsonl"}' | relic hook Stop
   echo '{"cwd": "/path/to/project"}' | relic hook SessionStart
 
-`relic setup claude` installs the hooks. The exit status is always 0; `relic doctor` shows the last failure."#;
+`relic setup` installs the hooks. The exit status is always 0; `relic doctor` shows the last failure."#;
 
 #[derive(clap::Args, Clone)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Stop, SubagentStop and SessionEnd push the transcript in the background; SessionStart prints a brief
+    /// Stop, StopFailure, Interrupt, SubagentStop and SessionEnd push in the background; SessionStart prints a brief
     event: String,
     /// Be the process that pushes
     #[arg(long, hide = true)]
@@ -47,9 +47,15 @@ pub struct Args {
 #[derive(Deserialize)]
 struct Input {
     session_id: Option<String>,
-    transcript_path: Option<PathBuf>,
+    /// Null in a Codex session that keeps no transcript.
+    #[serde(default, deserialize_with = "present")]
+    transcript_path: Option<Option<PathBuf>>,
     agent_transcript_path: Option<PathBuf>,
     cwd: Option<String>,
+}
+
+fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Option<PathBuf>>, D::Error> {
+    Option::deserialize(field).map(Some)
 }
 
 /// Whether the arguments name this command, even if they cannot be parsed.
@@ -96,7 +102,7 @@ fn answer(args: &Args, flags: ConnectionFlags) -> anyhow::Result<()> {
     if event == BRIEF_EVENT {
         return brief::print(&settings, &input.cwd.context("the input has no `cwd`")?, input.session_id);
     }
-    let transcript = input.transcript_path.context("the input has no `transcript_path`")?;
+    let Some(transcript) = input.transcript_path.context("the input has no `transcript_path`")? else { return Ok(()) };
     let queue = queue::Queue::of(&settings)?;
     for path in [transcript].into_iter().chain(input.agent_transcript_path) {
         queue.add(&crate::settings::absolute_path(&path).context("the input's transcript path is unusable")?)?;

@@ -1,35 +1,41 @@
 //! Hooks in a JSON settings file, at `hooks.EVENT[group].hooks[item]`.
 
-use std::path::Path;
-
-use serde_json::json;
+use relic_harness::JsonHooks;
+use serde_json::{Value, json};
 
 use super::file::SettingsFile;
 use super::json::Json;
 use super::{Action, Change, Goal, Launch};
-use crate::hook::{BRIEF_EVENT, PUSH_EVENTS};
+use crate::hook::BRIEF_EVENT;
 
 const HOOKS: &str = "hooks";
 /// A session that is resumed, forked or compacted has its context already.
 const BRIEF_MATCHER: &str = "startup|clear";
 /// A hook gives up by itself sooner. The default is ten minutes.
-const TIMEOUT_SECONDS: u32 = 5;
+const BRIEF_TIMEOUT_SECONDS: u32 = 5;
 
-/// The event and the program of each hook of ours.
-pub fn installed_hooks(file: &Path) -> anyhow::Result<Vec<(&'static str, String)>> {
-    let json = Json::parse(SettingsFile::read(file)?.text())?;
-    let of_event =
-        |event| our_hooks(&json, &Launch::default(), event).into_iter().map(move |hook| (event, hook.program));
-    Ok(events().flat_map(of_event).collect())
+pub struct Hook {
+    pub event: &'static str,
+    pub program: String,
+    pub(super) group: String,
+    pub(super) item: String,
+    pub(super) matcher: Option<String>,
+    /// The item as it stands in the file.
+    pub(super) fields: Value,
 }
 
-fn events() -> impl Iterator<Item = &'static str> {
-    PUSH_EVENTS.into_iter().chain([BRIEF_EVENT])
+pub fn installed_hooks(shape: &JsonHooks) -> anyhow::Result<Vec<Hook>> {
+    let json = Json::parse(SettingsFile::read(&shape.file)?.text())?;
+    Ok(events(shape).flat_map(|event| our_hooks(&json, &Launch::default(), event)).collect())
 }
 
-pub fn edit(json: &mut Json, launch: &Launch, goal: Goal) -> anyhow::Result<Vec<Change>> {
+fn events(shape: &JsonHooks) -> impl Iterator<Item = &'static str> {
+    shape.push_events.iter().copied().chain([BRIEF_EVENT])
+}
+
+pub fn edit(json: &mut Json, shape: &JsonHooks, launch: &Launch, goal: Goal) -> anyhow::Result<Vec<Change>> {
     let mut changes = Vec::new();
-    for event in events() {
+    for event in events(shape) {
         let found = our_hooks(json, launch, event);
         let is_wanted = match goal {
             Goal::Install { brief } => event != BRIEF_EVENT || brief || !found.is_empty(),
@@ -37,7 +43,7 @@ pub fn edit(json: &mut Json, launch: &Launch, goal: Goal) -> anyhow::Result<Vec<
             Goal::Remove | Goal::RemoveBrief => false,
         };
         let action = match is_wanted {
-            true => install_hook(json, event, &found, launch.hook_line(event))?,
+            true => install_hook(json, shape, event, &found, launch.hook_line(event))?,
             false => {
                 remove_hooks(json, event, &found);
                 (!found.is_empty()).then_some(Action::Remove)
@@ -48,33 +54,34 @@ pub fn edit(json: &mut Json, launch: &Launch, goal: Goal) -> anyhow::Result<Vec<
     Ok(changes)
 }
 
-struct Hook {
-    group: String,
-    item: String,
-    line: String,
-    program: String,
-}
-
-fn our_hooks(json: &Json, launch: &Launch, event: &str) -> Vec<Hook> {
+fn our_hooks(json: &Json, launch: &Launch, event: &'static str) -> Vec<Hook> {
     let mut found = Vec::new();
     for group in json.names(&[HOOKS, event]) {
         for item in json.names(&[HOOKS, event, &group, HOOKS]) {
             if let Some(line) = json.get::<String>(&[HOOKS, event, &group, HOOKS, &item, "command"])
                 && let Some(program) = launch.program_of_hook(&line)
             {
-                found.push(Hook { group: group.clone(), item, line, program });
+                let matcher = json.get(&[HOOKS, event, &group, "matcher"]);
+                let fields = json.get(&[HOOKS, event, &group, HOOKS, &item]).unwrap_or_default();
+                found.push(Hook { event, program, group: group.clone(), item, matcher, fields });
             }
         }
     }
     found
 }
 
-fn install_hook(json: &mut Json, event: &str, found: &[Hook], line: String) -> anyhow::Result<Option<Action>> {
+fn install_hook(
+    json: &mut Json,
+    shape: &JsonHooks,
+    event: &str,
+    found: &[Hook],
+    line: String,
+) -> anyhow::Result<Option<Action>> {
     if found.is_empty() {
-        let hooks = json!([{"type": "command", "command": line, "timeout": TIMEOUT_SECONDS}]);
+        let hooks = |timeout: u32| json!([{"type": "command", "command": line, "timeout": timeout}]);
         let group = match event {
-            BRIEF_EVENT => json!({"matcher": BRIEF_MATCHER, HOOKS: hooks}),
-            _ => json!({HOOKS: hooks}),
+            BRIEF_EVENT => json!({"matcher": BRIEF_MATCHER, HOOKS: hooks(BRIEF_TIMEOUT_SECONDS)}),
+            _ => json!({HOOKS: hooks(shape.push_timeout_seconds)}),
         };
         json.push(&[HOOKS, event], &group)?;
         return Ok(Some(Action::Add(line)));
@@ -82,7 +89,7 @@ fn install_hook(json: &mut Json, event: &str, found: &[Hook], line: String) -> a
     for hook in found {
         json.set(&[HOOKS, event, &hook.group, HOOKS, &hook.item, "command"], &json!(line))?;
     }
-    Ok(found.iter().any(|hook| hook.line != line).then_some(Action::Update(line)))
+    Ok(found.iter().any(|hook| hook.fields["command"] != line).then_some(Action::Update(line)))
 }
 
 /// The last goes first, so that the others keep their numbers. What is left empty goes too.

@@ -14,7 +14,7 @@ pub fn carried() -> impl Iterator<Item = &'static str> {
     relic_harness::variables().chain(["RELIC_HOME", "RELIC_MACHINE", "RELIC_URL", "XDG_CONFIG_HOME", "XDG_DATA_HOME"])
 }
 
-/// Status 2 would block Claude Code, and a relic from before `hook` gives it.
+/// Status 2 would block the harness, and a relic from before `hook` gives it.
 const NEVER_2: [&str; 3] = ["||", "exit", "1"];
 
 #[derive(Default)]

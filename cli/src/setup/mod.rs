@@ -6,16 +6,18 @@ mod json;
 mod json_server;
 mod launch;
 mod toml_server;
+mod trust;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, ensure};
-use relic_harness::{Adapter, Host, Registration};
+use relic_harness::{Adapter, Host, JsonHooks, Registration};
 
 use self::file::SettingsFile;
 pub use self::hooks::installed_hooks;
 use self::json::Json;
 pub use self::launch::Launch;
+pub use self::trust::untrusted_events;
 
 const SERVER: &str = "relic";
 
@@ -60,15 +62,15 @@ pub fn plan(adapter: &dyn Adapter, host: &Host, launch: &Launch, goal: Goal) -> 
             Edit::plan_json(&file, |json| json_server::edit(json, &shape, launch, goal))
         }
         Registration::TomlServer(file) => toml_server::plan(&file, launch, goal),
-        Registration::JsonHooks(file) => Edit::plan_json(&file, |json| hooks::edit(json, launch, goal)),
+        Registration::JsonHooks(shape) => Edit::plan_json(&shape.file, |json| hooks::edit(json, &shape, launch, goal)),
     };
     adapter.registrations(host).into_iter().map(plan).collect()
 }
 
 /// Unset for a harness that runs no hooks of ours.
-pub fn hooks_file(adapter: &dyn Adapter, host: &Host) -> Option<PathBuf> {
+pub fn hooks_of(adapter: &dyn Adapter, host: &Host) -> Option<JsonHooks> {
     adapter.registrations(host).into_iter().find_map(|registration| match registration {
-        Registration::JsonHooks(file) => Some(file),
+        Registration::JsonHooks(hooks) => Some(hooks),
         _ => None,
     })
 }

@@ -28,6 +28,7 @@ fn edit(text: &str, launch: &Launch, goal: Goal) -> anyhow::Result<(String, Opti
         launch.is_our_server(entry.get("command").and_then(Item::as_str), first_argument.and_then(Item::as_str))
     });
     let action = match (goal, is_ours) {
+        (Goal::RemoveBrief, _) => return Ok((text.to_owned(), None)),
         (_, Some(false)) => return Ok((text.to_owned(), Some(Action::Leave))),
         (Goal::Install { .. }, None) => {
             let mut table = Table::new();
@@ -59,7 +60,7 @@ fn edit(text: &str, launch: &Launch, goal: Goal) -> anyhow::Result<(String, Opti
 }
 
 /// The parser's own message quotes the line, which may hold a secret.
-fn parse(text: &str) -> anyhow::Result<DocumentMut> {
+pub fn parse(text: &str) -> anyhow::Result<DocumentMut> {
     text.parse().map_err(|error: toml_edit::TomlError| {
         let line = crate::files::line_number(text.as_bytes(), error.span().map_or(0, |span| span.start));
         anyhow!("it is not TOML: {} at line {line}", error.message().trim())

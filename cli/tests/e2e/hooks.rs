@@ -177,6 +177,14 @@ fn the_brief_tells_of_ones_own_work_and_is_never_stored() {
 }
 
 #[test]
+fn a_session_that_keeps_no_transcript_is_no_failure() {
+    let machine = Machine::new("laptop");
+    install(&machine);
+    assert_eq!(fire(&machine, "Stop", &json!({"transcript_path": null})), "");
+    assert!(!machine.relic_home().join("hooks").exists());
+}
+
+#[test]
 fn a_hook_ends_with_0_whatever_is_wrong() {
     // It accepts, and never answers.
     let silent_hub = TcpListener::bind("127.0.0.1:0").unwrap();

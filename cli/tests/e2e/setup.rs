@@ -59,6 +59,8 @@ fn claude_gains_only_our_entries_and_loses_only_those() {
       add    mcpServers.relic: RELIC_HOME=/relic '/home/my bin/relic' mcp
     /home/.claude/settings.json
       add    hooks.Stop: RELIC_HOME=/relic '/home/my bin/relic' hook Stop || exit 1
+      add    hooks.StopFailure: RELIC_HOME=/relic '/home/my bin/relic' hook StopFailure || exit 1
+      add    hooks.Interrupt: RELIC_HOME=/relic '/home/my bin/relic' hook Interrupt || exit 1
       add    hooks.SubagentStop: RELIC_HOME=/relic '/home/my bin/relic' hook SubagentStop || exit 1
       add    hooks.SessionEnd: RELIC_HOME=/relic '/home/my bin/relic' hook SessionEnd || exit 1
     Nothing was written, as this is a dry run.
@@ -84,6 +86,8 @@ fn claude_gains_only_our_entries_and_loses_only_those() {
       update mcpServers.relic: RELIC_HOME=/relic /home/opt/relic mcp
     /home/.claude/settings.json
       update hooks.Stop: RELIC_HOME=/relic /home/opt/relic hook Stop || exit 1
+      update hooks.StopFailure: RELIC_HOME=/relic /home/opt/relic hook StopFailure || exit 1
+      update hooks.Interrupt: RELIC_HOME=/relic /home/opt/relic hook Interrupt || exit 1
       update hooks.SubagentStop: RELIC_HOME=/relic /home/opt/relic hook SubagentStop || exit 1
       update hooks.SessionEnd: RELIC_HOME=/relic /home/opt/relic hook SessionEnd || exit 1
       update hooks.SessionStart: RELIC_HOME=/relic /home/opt/relic hook SessionStart || exit 1
@@ -101,6 +105,8 @@ fn claude_gains_only_our_entries_and_loses_only_those() {
       remove mcpServers.relic
     /home/.claude/settings.json
       remove hooks.Stop
+      remove hooks.StopFailure
+      remove hooks.Interrupt
       remove hooks.SubagentStop
       remove hooks.SessionEnd
     Done. Restart Claude Code to apply it.
@@ -120,7 +126,13 @@ fn codex_gains_the_server_and_keeps_its_comments() {
     assert_snapshot!(setup(&machine, &relic, &["codex"]), @r"
     /home/.codex/config.toml
       add    mcp_servers.relic: CODEX_HOME=/home/.codex RELIC_HOME=/relic /home/bin/relic mcp
+    /home/.codex/hooks.json
+      add    hooks.Stop: CODEX_HOME=/home/.codex RELIC_HOME=/relic /home/bin/relic hook Stop || exit 1
+      add    hooks.Interrupt: CODEX_HOME=/home/.codex RELIC_HOME=/relic /home/bin/relic hook Interrupt || exit 1
+      add    hooks.SubagentStop: CODEX_HOME=/home/.codex RELIC_HOME=/relic /home/bin/relic hook SubagentStop || exit 1
+      add    hooks.SessionEnd: CODEX_HOME=/home/.codex RELIC_HOME=/relic /home/bin/relic hook SessionEnd || exit 1
     Done. Restart Codex to apply it.
+    Codex runs a hook only once you trust it: start Codex and enter /hooks.
     The token was not written. Start Codex with RELIC_TOKEN set, or save one with `relic join`.
     ");
     assert!(read(&config).starts_with(CONFIG) && !read(&config).contains("s3cret"));
@@ -135,7 +147,17 @@ fn codex_gains_the_server_and_keeps_its_comments() {
 
     setup(&machine, &relic, &["codex", "--undo"]);
     assert_eq!(read(&config), CONFIG);
-    assert_contains(&machine.fails(2, &["setup", "codex", "--brief"]), "Claude Code alone");
+}
+
+#[test]
+fn codex_loses_the_brief_alone_and_then_only_our_hooks() {
+    let machine = Machine::new("laptop");
+    let hooks = machine.write_file(".codex/hooks.json", SETTINGS);
+    assert_contains(&machine.ok(&["setup", "codex", "--brief"]).stdout, "add    hooks.SessionStart");
+    let removed = machine.ok(&["setup", "codex", "--undo", "--brief"]).stdout;
+    assert_eq!(removed, format!("{}\n  remove hooks.SessionStart\n", hooks.display()));
+    machine.ok(&["setup", "codex", "--undo"]);
+    assert_eq!(read(&hooks), SETTINGS);
 }
 
 #[test]
@@ -149,6 +171,7 @@ fn what_is_not_ours_or_cannot_be_read_is_left_alone() {
         ("claude", ".claude/settings.json", "[]", "not a JSON object"),
         ("claude", ".claude/settings.json", r#"{"hooks": {"Stop": "hunter2"}}"#, "`hooks.Stop` is not a list"),
         ("claude", ".claude/settings.json", "{\0}\0", "UTF-16"),
+        ("codex", ".codex/hooks.json", "[]", "not a JSON object"),
         ("codex", ".codex/config.toml", "\nkey = \"hunter2", "at line 2"),
     ] {
         let path = machine.write_file(file, contents);

@@ -156,7 +156,16 @@ pub enum Registration {
     /// `[mcp_servers.relic]`
     TomlServer(PathBuf),
     /// `hooks.EVENT[].hooks[]`
-    JsonHooks(PathBuf),
+    JsonHooks(JsonHooks),
+}
+
+pub struct JsonHooks {
+    pub file: PathBuf,
+    /// The events after which the transcript is pushed.
+    pub push_events: &'static [&'static str],
+    pub push_timeout_seconds: u32,
+    /// For a harness that runs a hook only once the user trusts it: the TOML file that records this.
+    pub trust_file: Option<PathBuf>,
 }
 
 pub struct JsonServer {

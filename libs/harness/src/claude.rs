@@ -8,7 +8,9 @@ use relic_extract::output::Carried;
 use relic_extract::{Format, MODEL_CALLS, Parser, SubagentMeta, text};
 use relic_proto::Harness;
 
-use crate::{Adapter, Host, JsonServer, Layout, Memory, Profile, Registration, Resume, Source, Titles, version};
+use crate::{
+    Adapter, Host, JsonHooks, JsonServer, Layout, Memory, Profile, Registration, Resume, Source, Titles, version,
+};
 
 const VARIABLE: &str = "CLAUDE_CONFIG_DIR";
 const SUBAGENTS_FOLDER: &str = "subagents";
@@ -80,7 +82,14 @@ impl Adapter for Claude {
             variables_key: "env",
             variable_mark: Some("${"),
         };
-        vec![Registration::JsonServer(servers, shape), Registration::JsonHooks(root.join("settings.json"))]
+        let hooks = JsonHooks {
+            file: root.join("settings.json"),
+            // `Stop` fires neither after an API error or an interrupt, nor while a subagent works in the background.
+            push_events: &["Stop", "StopFailure", "Interrupt", "SubagentStop", "SessionEnd"],
+            push_timeout_seconds: 5,
+            trust_file: None,
+        };
+        vec![Registration::JsonServer(servers, shape), Registration::JsonHooks(hooks)]
     }
 
     fn source_name(&self, source: &Source) -> String {

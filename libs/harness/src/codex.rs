@@ -8,7 +8,7 @@ use relic_extract::{Format, Parser, SubagentMeta};
 use relic_proto::Harness;
 use relic_proto::ids::Key;
 
-use crate::{Adapter, Host, Layout, Memory, Profile, Registration, Resume, Source, TitleIndex, Titles};
+use crate::{Adapter, Host, JsonHooks, Layout, Memory, Profile, Registration, Resume, Source, TitleIndex, Titles};
 
 const UUID_LENGTH: usize = 36;
 const IMPORTS_FILE: &str = "external_agent_session_imports.json";
@@ -52,7 +52,15 @@ impl Adapter for Codex {
     }
 
     fn registrations(&self, host: &Host) -> Vec<Registration> {
-        vec![Registration::TomlServer(self.roots(host)[0].join("config.toml"))]
+        let root = self.roots(host).remove(0);
+        let hooks = JsonHooks {
+            file: root.join("hooks.json"),
+            push_events: &["Stop", "Interrupt", "SubagentStop", "SessionEnd"],
+            // Codex allows `Interrupt` and `SessionEnd` no longer, and would say so at every start.
+            push_timeout_seconds: 3,
+            trust_file: Some(root.join("config.toml")),
+        };
+        vec![Registration::TomlServer(root.join("config.toml")), Registration::JsonHooks(hooks)]
     }
 
     fn sidecar(&self, source: &Source, titles: &Titles) -> SubagentMeta {

@@ -21,8 +21,10 @@ pub mod version;
 
 use std::sync::LazyLock;
 
-pub use adapter::fits_segment;
-pub use adapter::{Adapter, Host, JsonServer, Memory, Pattern, Profile, Registration, Resume, TitleIndex, Titles};
+pub use adapter::{
+    Adapter, Host, JsonHooks, JsonServer, Memory, Pattern, Profile, Registration, Resume, TitleIndex, Titles,
+    fits_segment,
+};
 pub use database::{Database, Records, StoredSession};
 use relic_proto::Harness;
 pub use rusqlite;
