@@ -29,6 +29,7 @@ mod protocol;
 mod public_data;
 mod push;
 mod reading;
+mod real_clients;
 mod recall;
 mod released;
 mod replicas;

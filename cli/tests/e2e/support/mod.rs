@@ -39,7 +39,7 @@ pub use gateway::{Exchange, Gateway, Request, Treatment};
 pub use hub::{Answer, TestHub, encode};
 pub use machine::{FRESH_FOR, Machine, Outcome, USER};
 pub use process::{Process, Signal};
-pub use shared::{has_program, python, python_with, shared, unpack_home, unpack_samples};
+pub use shared::{has_program, is_present, python, python_with, shared, unpack_home, unpack_samples};
 pub use transcript::{Transcript, uuid};
 
 /// Only a hang takes this long, even on a busy machine.

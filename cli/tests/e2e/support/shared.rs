@@ -34,7 +34,8 @@ pub fn unpack_home(machine: &Machine, name: &str) -> Option<()> {
     Some(())
 }
 
-pub(super) fn is_present(found: bool, what: &str) -> bool {
+/// Where `what` was not found, the test says so and should return.
+pub fn is_present(found: bool, what: &str) -> bool {
     if !found {
         assert!(!std::env::var("CI").is_ok_and(|value| value == "true"), "{what} is missing, and CI may not skip");
         // The test runner would swallow `eprintln!`.
