@@ -44,6 +44,7 @@ mod state;
 mod summary;
 mod trail;
 mod transcript;
+mod unread;
 
 pub use client::{ClientError, HubAddress, HubClient, install_tls_provider};
 pub use config::{AgentConfig, PushOptions, Roots};
@@ -61,3 +62,4 @@ pub use scan::Scan;
 pub use schedule::{BadSchedule, Schedule};
 pub use sniff::extract_file;
 pub use summary::{Event, Summary};
+pub use unread::unread_transcripts;

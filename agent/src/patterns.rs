@@ -7,11 +7,16 @@ use relic_harness::{Layout, PACKED_SUFFIX, Pattern, fits_segment as fits};
 const ANY_FOLDERS: &str = "**/";
 
 pub fn layout_of(patterns: &[Pattern], file_name: &str) -> Option<Layout> {
+    let (pattern, layout) = first_fit(patterns, file_name)?;
+    // macOS leaves `._` files beside those that it copies to a foreign disk or archive.
+    (!pattern.starts_with('!') && !file_name.starts_with("._")).then_some(layout)
+}
+
+/// The pattern that takes a file, or leaves it out.
+pub fn first_fit(patterns: &[Pattern], file_name: &str) -> Option<Pattern> {
     let name = file_name.strip_suffix(PACKED_SUFFIX).unwrap_or(file_name);
     let mut here = patterns.iter().map(|(pattern, layout)| (pattern.trim_start_matches(ANY_FOLDERS), *layout));
-    let (pattern, layout) = here.find(|(pattern, _)| fits(pattern.trim_start_matches('!'), name))?;
-    // macOS leaves `._` files beside those that it copies to a foreign disk or archive.
-    (!pattern.starts_with('!') && !name.starts_with("._")).then_some(layout)
+    here.find(|(pattern, _)| fits(pattern.trim_start_matches('!'), name))
 }
 
 /// What remains of the patterns inside the folder of this name.

@@ -83,6 +83,9 @@ pub struct Rule {
     /// or of a pattern that is a path. An empty machine id stands for every machine. Relic 0.1 ignores them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub folders: Vec<Folder>,
+    /// The folders that were listed as part of the project when the rule was given, and that it therefore fits too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<ProjectKey>,
     /// The hub added it for relic 0.1's agent, in place of a rule that this agent cannot follow. Never stored.
     #[serde(default, skip_serializing_if = "is_false")]
     pub stand_in: bool,
@@ -90,7 +93,7 @@ pub struct Rule {
 
 impl Rule {
     pub fn new(target: Target, level: Sharing) -> Self {
-        Self { target, level, folders: Vec::new(), stand_in: false }
+        Self { target, level, folders: Vec::new(), parts: Vec::new(), stand_in: false }
     }
 
     /// What a person would type to name this rule.

@@ -51,6 +51,9 @@ fn write_waiting(text: &mut Text, settings: &Settings) {
     if let Some(held) = held {
         field(text, "Held").push(TROUBLE, held).push(PLAIN, format!(". {}", held::REMEDY)).end_line();
     }
+    if let Some(unread) = settings.agent_settings().ok().and_then(|config| crate::doctor::unread(&config)) {
+        field(text, "Not read").push(TROUBLE, unread).end_line();
+    }
 }
 
 fn write_totals(text: &mut Text, status: &Status, url: &str) {

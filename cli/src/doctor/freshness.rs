@@ -83,7 +83,8 @@ fn longest_gap(schedule: &Schedule) -> Duration {
 
 fn problems(report: &Report, agent: &AgentConfig) -> Option<Finding> {
     let problems: u64 = own_machines(report, agent).map(|machine| machine.problems).sum();
-    let message = format!("{} with damaged lines or unreadable files", counted(problems, "problem"));
+    let message =
+        format!("{} with damaged lines, records of unknown types or unreadable files", counted(problems, "problem"));
     (problems > 0).then(|| PUSH.warn(message, "`relic status` names them. The rest of each file is pushed."))
 }
 

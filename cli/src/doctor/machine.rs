@@ -77,7 +77,16 @@ pub fn roots(agent: &AgentConfig, findings: &mut Vec<Finding>) -> bool {
     }
     let remedy = format!("Let your user read it. `relic scan` names all {}.", scan.problems.len());
     findings.extend(scan.problems.iter().take(LISTED_PROBLEMS).map(|problem| ROOTS.warn(problem, &remedy)));
+    let remedy = "A newer relic may read them. Or copy them beside the harness's other transcripts.";
+    findings.extend(unread(agent).map(|unread| ROOTS.warn(unread, remedy)));
     !scan.sources.is_empty()
+}
+
+/// Tells of the transcripts in the harnesses' folders that no push looks at.
+pub fn unread(agent: &AgentConfig) -> Option<String> {
+    let paths = relic_agent::unread_transcripts(&agent.roots);
+    let (files, first) = (counted(paths.len() as u64, "transcript"), paths.first()?.display());
+    Some(format!("{files} where relic doesn't look, such as {first}"))
 }
 
 pub fn service() -> Finding {

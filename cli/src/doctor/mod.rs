@@ -8,6 +8,7 @@ mod machine;
 
 use serde::Serialize;
 
+pub use self::machine::unread;
 use crate::held;
 use crate::settings::Settings;
 

@@ -9,6 +9,7 @@ mod dashboard;
 mod dashboard_pages;
 mod dashboard_session;
 mod faults;
+mod fidelity;
 mod forget;
 mod harnesses;
 mod hooks;

@@ -5,6 +5,7 @@ mod clients;
 mod help;
 mod interface;
 mod redaction;
+mod rereading;
 mod schema;
 mod settings;
 mod storage;

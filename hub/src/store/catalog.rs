@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 
 use crate::random;
 use crate::store::database::Columns;
-use crate::store::folders;
+use crate::store::{folders, grouping};
 
 /// A folder on a machine, as part of a project.
 #[derive(Debug, Clone)]
@@ -35,6 +35,8 @@ pub struct Place {
     pub site: ProjectKey,
     /// Before merges.
     pub own_site: ProjectKey,
+    /// What `site` would be, had [`grouping`] not found the folder to be part of another project.
+    pub joined_from: Option<ProjectKey>,
     pub sharing: Sharing,
     /// Private whatever its sharing, because it holds work from a folder that is off.
     pub withheld: bool,
@@ -122,6 +124,7 @@ impl Place {
             project: site.project.clone(),
             site,
             own_site,
+            joined_from: None,
             withheld: row.try_get("withheld")?,
             personal: row.try_get("personal")?,
             ceiling: None,
@@ -173,6 +176,7 @@ impl Catalog {
         let places = rows.iter().map(|row| Place::from_row(row, &policies).map(|place| (place.id, place)));
         let (places, forgotten_projects) = (places.collect::<sqlx::Result<_>>()?, forgotten.into_iter().collect());
         let mut catalog = Self { version: None, places, choices, forgotten_projects };
+        grouping::apply(connection, &mut catalog.places).await?;
         catalog.withhold_off_subfolders(connection, &policies).await?;
         // Last, since they take their levels from the other places as those finally stand.
         bounded.into_iter().for_each(|place| place.add_to(&mut catalog.places, &policies));

@@ -6,6 +6,7 @@ pub mod database;
 pub mod disk;
 pub mod folders;
 pub mod forget;
+mod grouping;
 pub mod ingest;
 pub mod job_lock;
 pub mod lineage;

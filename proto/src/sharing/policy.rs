@@ -21,6 +21,8 @@ type OnMachine = (String, Ruling);
 pub struct Policy {
     default: Sharing,
     sites: HashMap<ProjectKey, Ruling>,
+    /// See [`Rule::parts`].
+    parts: HashMap<ProjectKey, Ruling>,
     names: Vec<(NamePattern, Ruling)>,
     /// The rules of projects that are folders, by [`ComparedFolder::key`].
     folder_sites: HashMap<String, Vec<OnMachine>>,
@@ -50,6 +52,7 @@ impl Policy {
         match &rule.target {
             Target::Site(site) => {
                 self.sites.insert(site.clone(), ruling);
+                self.parts.extend(rule.parts.iter().map(|part| (part.clone(), ruling)));
                 site.folder.iter().for_each(|folder| self.add_folder_site(folder, ruling));
                 rule.folders.iter().for_each(|folder| self.add_off_folder(folder, ruling));
             }
@@ -167,7 +170,8 @@ impl Policy {
         };
         let fitting: Vec<_> = self.names.iter().filter(fits).collect();
         let names = fitting.iter().filter(|(pattern, _)| !pattern.is_glob()).map(|(_, ruling)| *ruling);
-        let by_name = names.chain(self.sites.get(merged).copied()).max();
+        let by_name =
+            names.chain([&self.sites, &self.parts].into_iter().filter_map(|it| it.get(merged).copied())).max();
         if by_name.is_some_and(|ruling| ruling.level == Sharing::Off) {
             return by_name;
         }

@@ -1,6 +1,6 @@
 //! Places, gathered into the projects that people see.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use relic_proto::api::{FolderLevel, ProjectEntry};
@@ -25,6 +25,12 @@ impl Project<'_> {
             (Some(folder), Some(place)) => format!("{} ({} on {})", self.site.project, folder.path, place.machine),
             (Some(folder), None) => format!("{} ({})", self.site.project, folder.path),
         }
+    }
+
+    /// The folders that are listed as part of it, and have levels of their own.
+    pub fn parts(&self) -> Vec<ProjectKey> {
+        let parts: BTreeSet<_> = self.places.iter().filter_map(|place| place.joined_from.clone()).collect();
+        parts.into_iter().collect()
     }
 
     /// What decides each of its places, or the project if it has none. Unset where the default does.
@@ -97,6 +103,9 @@ pub fn gather<'a>(places: impl Iterator<Item = &'a Place>, choices: &Choices) ->
         policy.named_sites().map(|site| (policy.merged(site), Vec::new())).collect();
     for place in places.filter(|place| place.has_project()) {
         by_site.entry(&place.site).or_default().push(place);
+        if let Some(former) = &place.joined_from {
+            by_site.remove(former);
+        }
     }
     by_site.into_iter().map(|(site, places)| Project { site: site.clone(), places }).collect()
 }

@@ -19,11 +19,15 @@ const MOST_SPELLINGS: usize = 100;
 /// Returns the rules that it saved.
 pub(super) fn set(choices: &mut Choices, projects: Vec<Project>, request: &ShareRequest) -> Result<Vec<Rule>> {
     check(request)?;
+    let parts: BTreeMap<Target, _> = projects.iter().map(|it| (Target::Site(it.site.clone()), it.parts())).collect();
     let rules = match &request.project {
         Some(name) => set_by_name(choices, projects, name, request)?,
         None if request.default => set_default(choices, projects, request.sharing),
         None => set_sites(choices, &request.sites, request.sharing, &request.folders),
     };
+    for rule in choices.rules.iter_mut().rev().take(rules.len()) {
+        rule.parts = parts.get(&rule.target).cloned().unwrap_or_default();
+    }
     check_size(choices)?;
     Ok(rules)
 }
@@ -85,7 +89,8 @@ fn set_default(choices: &mut Choices, projects: Vec<Project>, level: Sharing) ->
     if level != choices.default {
         let policy = choices.policy();
         let unruled = projects.into_iter().filter(|project| project.rulings(&policy).contains(&None));
-        let pins: Vec<Rule> = unruled.map(|project| Rule::new(Target::Site(project.site), choices.default)).collect();
+        let pin = |it: Project| Rule { parts: it.parts(), ..Rule::new(Target::Site(it.site), choices.default) };
+        let pins: Vec<Rule> = unruled.map(pin).collect();
         // As the oldest rules, they leave alone the folders of a project that a pattern fits.
         choices.rules.splice(..0, pins);
         choices.default = level;

@@ -83,7 +83,8 @@ pub async fn load(session: &SessionHandle, detail: Detail) -> sqlx::Result<Vec<E
     let mut started: HashMap<Key, usize> = HashMap::new();
     // A slash command is a prompt only if the model speaks next: `/review` is one, and `/theme` is not.
     let mut slash_command = None;
-    for (row, results) in pairing::with_results(session.timeline(detail).await?, link) {
+    let rows = pairing::with_results(session.timeline(detail).await?, link);
+    for (row, results) in rows.into_iter().flat_map(split_script) {
         let (id, timestamp) = (row.id, row.timestamp);
         let polled = row.activity.process.filter(|_| row.kind == Kind::ToolCall);
         let polled = polled.and_then(|process| started.get(&process).copied());
@@ -111,6 +112,19 @@ pub async fn load(session: &SessionHandle, detail: Detail) -> sqlx::Result<Vec<E
         }
     }
     Ok(events)
+}
+
+/// A script that patches files and runs commands counts as an edit, and then as those commands.
+fn split_script((call, results): (TimelineRow, Vec<TimelineRow>)) -> Vec<(TimelineRow, Vec<TimelineRow>)> {
+    // A failure without an exit code is the script's own, as when its patch does not apply.
+    let has_thrown = results.iter().any(|result| result.is_error == Some(true) && result.activity.exit_code.is_none());
+    if call.activity.action != Action::Edit || call.activity.commands.is_none() || has_thrown {
+        return vec![(call, results)];
+    }
+    let mut commands = TimelineRow { files: Vec::new(), ..call.clone() };
+    commands.activity.action = Action::Script;
+    let applied = results.iter().map(|result| TimelineRow { is_error: None, ..result.clone() }).collect();
+    vec![(call, applied), (commands, results)]
 }
 
 impl Call {

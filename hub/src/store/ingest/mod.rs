@@ -8,5 +8,6 @@ mod places;
 pub mod replies;
 pub mod rows;
 pub mod sessions;
+mod set_aside;
 pub mod slice;
 pub mod sources;

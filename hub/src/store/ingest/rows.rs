@@ -15,6 +15,7 @@ use super::slice::Accepted;
 use crate::store::changes::Changes;
 use crate::store::database::{CopyRows, halves, packed, row_id};
 use crate::store::tally::Counted;
+use crate::store::upgrade::set_aside_from;
 
 /// The bits of `rows.hidden`.
 const DROPPED: i16 = 1;
@@ -81,13 +82,19 @@ pub async fn merge(
     let mut to_recount = BTreeSet::new();
     let mut with_markers = HashMap::new();
 
-    for Accepted { source_id, generation, chunk, sessions: takers, added } in accepted {
+    // Of two copies of a row the first is taken, and a set-aside one is the older.
+    let mut in_order: Vec<_> = accepted.iter_mut().collect();
+    in_order.sort_by_key(|accepted| set_aside_from(&accepted.chunk.source).is_some());
+    for Accepted { source_id, generation, chunk, sessions: takers, added } in in_order {
         let extractor = chunk.end.extractor;
         for (part, taker) in chunk.sessions.iter().zip(takers.iter()) {
             let Some(session_id) = *taker else { continue };
             let session = sessions.get(session_id);
             let hidden = if part.history && session.has_transcript { SHADOWED } else { 0 };
             let added_before = *added;
+            // A set-aside copy must not reorder or reopen the session that it has joined.
+            let has_joined = set_aside_from(&chunk.source).is_some() && set_aside_from(&part.id).is_none();
+            let only_adds = machine.is_import || has_joined;
             for row in &part.rows {
                 let id = RowId { session: Key::from_signed(session_id), record: row.key };
                 // A record that a file repeats keeps its first place.
@@ -105,7 +112,7 @@ pub async fn merge(
                     continue;
                 };
                 // Two machines number their prompt histories differently; neither is wrong.
-                let verdict = stored.verdict(row, digest, extractor, machine.is_import);
+                let verdict = stored.verdict(row, digest, extractor, only_adds);
                 if verdict == Verdict::Keep || (part.history && verdict != Verdict::Replace) {
                     continue;
                 }
@@ -132,7 +139,7 @@ pub async fn merge(
                 }
                 to_recount.insert(id.session);
             }
-            session.note_closure(part, *added > added_before, machine.is_import);
+            session.note_closure(part, *added > added_before, only_adds);
         }
     }
     erase_newly_redacted(connection, &with_markers, changes).await?;

@@ -8,7 +8,7 @@ use sqlx::PgConnection;
 use super::machines::{self, Machine};
 use super::sessions::Sessions;
 use super::sources::Sources;
-use super::{holdings, replies, rows};
+use super::{holdings, replies, rows, set_aside};
 use crate::error::Result;
 use crate::store::changes::{Appended, Changes, Operation};
 use crate::store::forget::tombstones;
@@ -43,6 +43,7 @@ pub async fn apply(
 ) -> Result<(Vec<Outcome>, Option<Additions>)> {
     users::lock_owner(connection, owner.id).await?;
     tombstones::drop_forgotten(connection, owner, &mut chunks).await?;
+    set_aside::join(connection, owner, &mut chunks).await?;
     let mut sources = Sources::load(connection, machine, &chunks).await?;
     let mut accepted = Vec::new();
     let verdicts: Vec<Result<usize, Outcome>> = chunks

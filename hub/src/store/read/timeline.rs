@@ -22,6 +22,7 @@ pub enum Detail {
     Commands,
 }
 
+#[derive(Clone)]
 pub struct TimelineRow {
     pub id: RowId,
     pub timestamp: Timestamp,
