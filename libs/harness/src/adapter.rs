@@ -48,6 +48,10 @@ pub trait Adapter: Sync {
         None
     }
 
+    fn parent(&self, _source: &Source) -> Option<PathBuf> {
+        None
+    }
+
     /// The sessions in a [`Layout::Database`]. It is called only when the database has changed.
     fn sessions(&self, _database: &Path) -> io::Result<Vec<StoredSession>> {
         Err(io::ErrorKind::Unsupported.into())

@@ -32,6 +32,8 @@ fn worktrees() {
     laptop.write_file("code/shop/.git/config", "[remote \"origin\"]\n\turl = git@example.com:acme/shop.git\n");
     laptop.push();
     assert_eq!(projects(&hub), [("example.com/acme/shop".to_owned(), 4)]);
+    let removed = hub.get("/sessions/00000003/resume");
+    assert!(removed["notes"].to_string().contains("worktree may have been removed"), "{removed}");
 }
 
 #[test]

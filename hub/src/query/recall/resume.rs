@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use relic_proto::api::{ResumeAnswer, Session};
+use relic_proto::names::WORKTREE_FOLDERS;
 use relic_proto::shell;
 
 use super::params::OneSessionParams;
@@ -32,6 +33,11 @@ pub async fn resume(state: &Queries, access: &Access, prefix: &str, params: &Par
             let change_folder = session.cwd.as_deref().and_then(change_folder);
             if change_folder.is_none() {
                 notes.push("Its folder is unknown or can't be written safely, so change to it first.".to_owned());
+            }
+            if session.cwd.as_ref().is_some_and(|cwd| WORKTREE_FOLDERS.iter().any(|folder| cwd.contains(folder))) {
+                notes.push(
+                    "Its worktree may have been removed. If so, run the line without `cd`, in the checkout.".into(),
+                );
             }
             Some(change_folder.unwrap_or_default() + &command)
         }
