@@ -16,6 +16,7 @@ use crate::follow::Followers;
 use crate::query::Queries;
 use crate::store::database::{self, Database};
 use crate::store::disk::{Disk, lock_data_dir};
+use crate::store::prices::PriceCache;
 use crate::store::{Store, changes, lineage};
 use crate::web::metrics::Metrics;
 use crate::web::{Services, http};
@@ -76,7 +77,7 @@ impl Hub {
             keyword: followers.keyword.clone(),
             semantic: followers.semantic.clone(),
             totals: followers.totals.clone(),
-            prices: config.prices,
+            prices: PriceCache::new(config.prices),
             branches: Default::default(),
             refusals: Default::default(),
         });

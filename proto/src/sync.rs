@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::activity::Activity;
 use crate::ids::Key;
+use crate::prices::Billing;
 use crate::sharing::{Choices, ProjectKey};
 use crate::{Harness, Kind, Role};
 
@@ -327,6 +328,8 @@ pub struct Reply {
     /// The transcript marks it as copied from another session.
     #[serde(default, skip_serializing_if = "is_false")]
     pub inherited: bool,
+    #[serde(default, skip_serializing_if = "Billing::is_standard")]
+    pub billing: Billing,
 }
 
 /// Something that could not be read. The message names the cause and never quotes the content.

@@ -19,6 +19,7 @@ mod join;
 mod mcp;
 mod memory;
 mod open;
+mod prices;
 mod project;
 mod push;
 mod recall;
@@ -102,6 +103,9 @@ pub enum Command {
     Forget(forget::Args),
     /// Remove secrets from what the hub already stores of yours
     Redact(redact::Args),
+    /// Bring the hub's prices up to date, for admins
+    #[command(subcommand)]
+    Prices(prices::Command),
     /// Change the model behind search by meaning, for admins
     #[command(subcommand)]
     Embed(embed::Command),
@@ -170,6 +174,7 @@ impl Command {
             Self::Agent(args) => agent::run(args, settings).await,
             Self::Forget(args) => forget::run(args, settings).await,
             Self::Redact(args) => redact::run(args, settings).await,
+            Self::Prices(args) => prices::run(args, settings).await,
             Self::Embed(args) => embed::run(args, settings).await,
             Self::Export(args) => export::run(args, settings).await,
             Self::Import(args) => import::run(args, settings).await,

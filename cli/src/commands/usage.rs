@@ -79,7 +79,7 @@ fn write_table(text: &mut Text, by: UsageBy, answer: &UsageAnswer) {
     if !answer.total.unpriced_models.is_empty() {
         let models = answer.total.unpriced_models.join(", ");
         text.push(PLAIN, format!("Unpriced, and left out of costs marked +: {models}.")).end_line();
-        text.push(PLAIN, "Add prices under [prices] in the hub's config.toml.").end_line();
+        text.push(PLAIN, "Run `relic prices update`, or add them under [prices] in the hub's config.toml.").end_line();
     }
 }
 

@@ -25,6 +25,7 @@ mod memory_pull;
 mod memory_suggest;
 mod older_agent;
 mod operations;
+mod prices;
 mod privacy;
 mod protocol;
 mod public_data;

@@ -11,7 +11,6 @@ pub mod suggest;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use relic_proto::prices::Prices;
 use sqlx::PgPool;
 use tokio_util::task::TaskTracker;
 
@@ -20,6 +19,7 @@ use crate::follow::keyword::KeywordIndex;
 use crate::follow::semantic::Semantic;
 use crate::follow::totals::Totals;
 use crate::store::disk::Disk;
+use crate::store::prices::PriceCache;
 
 /// The parts of the hub that queries read from.
 pub struct Queries {
@@ -30,7 +30,7 @@ pub struct Queries {
     pub keyword: Arc<KeywordIndex>,
     pub semantic: Arc<Semantic>,
     pub totals: Arc<Totals>,
-    pub prices: Prices,
+    pub prices: PriceCache,
     pub branches: BranchCache,
     pub refusals: Arc<Refusals>,
 }

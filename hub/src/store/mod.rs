@@ -11,6 +11,7 @@ pub mod ingest;
 pub mod job_lock;
 pub mod lineage;
 pub mod log_page;
+pub mod prices;
 pub mod read;
 pub mod redact;
 pub mod sections;

@@ -4,6 +4,7 @@ pub mod backup;
 pub mod forget;
 pub mod ingest;
 pub mod periodic;
+pub mod prices;
 pub mod redact;
 
 use std::sync::Arc;

@@ -52,7 +52,18 @@ impl Tokens {
     pub fn reply(self, key: Key, timestamp: Timestamp, model: Option<&str>) -> Reply {
         let Self { input, output, cache_read, cache_write: cache_write_5m, cache_write_1h } = self;
         let model = model.map(text::name);
-        Reply { key, timestamp, model, input, output, cache_read, cache_write_5m, cache_write_1h, inherited: false }
+        Reply {
+            key,
+            timestamp,
+            model,
+            input,
+            output,
+            cache_read,
+            cache_write_5m,
+            cache_write_1h,
+            inherited: false,
+            billing: Default::default(),
+        }
     }
 }
 

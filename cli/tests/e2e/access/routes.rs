@@ -147,6 +147,7 @@ pub const ROUTES: &[Route] = &[
     route("DELETE /invites/{id}", Push, Nothing, "/invites/<own_invite_id>", ""),
     route("POST /join", Code, Nothing, "", r#"{"machine": "probe"}"#),
     route("GET /audit", Admin, Nothing, "/audit?limit=200", ""),
+    route("POST /prices", Admin, Nothing, "", r#"{"models": {"nova": {"input": 1, "output": 2}}}"#),
     route("POST /embedding/switch", Admin, NoEngine, "", r#"{"model": "minilm"}"#),
     route("GET /export", Admin, Whole, "", ""),
 

@@ -13,7 +13,8 @@ use crate::store::database::CopyRows;
 use crate::store::users::User;
 
 const COPY: &str = "COPY replies (reply, source_id, generation, session_id, counted_for, timestamp, input, output, \
-                    cache_read, cache_write_5m, cache_write_1h, inherited, contested, model) FROM STDIN (FORMAT binary)";
+                    cache_read, cache_write_5m, cache_write_1h, inherited, contested, model, tier, regional, \
+                    web_searches) FROM STDIN (FORMAT binary)";
 
 /// Copies that were written or deleted.
 #[derive(Default)]
@@ -58,15 +59,20 @@ pub async fn record(connection: &mut PgConnection, owner: &User, accepted: &[Acc
             known.push((key, reply));
             continue;
         }
-        copy.row(14).bigint(key.0).bigint(key.1).bigint(key.2).bigint(session).bigint(session).time(reply.timestamp);
+        copy.row(17).bigint(key.0).bigint(key.1).bigint(key.2).bigint(session).bigint(session).time(reply.timestamp);
         for count in [reply.input, reply.output, reply.cache_read, reply.cache_write_5m, reply.cache_write_1h] {
             copy.bigint(count.cast_signed());
         }
         copy.boolean(reply.inherited).boolean(false).text(reply.model.as_deref());
+        copy.text(tier(reply)).boolean(reply.billing.regional).bigint(reply.billing.web_searches.into());
     }
     copy.send(connection, COPY).await?;
     complete(connection, &known).await?;
     Ok(touched)
+}
+
+fn tier(reply: &Reply) -> Option<&'static str> {
+    reply.billing.tier.map(|tier| tier.as_str())
 }
 
 /// Each copy once, with its session. A session's lie together, as they are read.
@@ -99,9 +105,11 @@ async fn complete(connection: &mut PgConnection, copies: &[(CopyKey, &Reply)]) -
     let tokens = |count: fn(&Reply) -> u64| copies.iter().map(|copy| count(copy.1).cast_signed()).collect::<Vec<_>>();
     sqlx::query(
         "UPDATE replies r SET timestamp = c.timestamp, input = c.input, output = c.output, cache_read = c.cache_read,
-             cache_write_5m = c.cache_write_5m, cache_write_1h = c.cache_write_1h, inherited = c.inherited, model = c.model
-         FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) c (reply, source_id, generation, timestamp, input,
-             output, cache_read, cache_write_5m, cache_write_1h, inherited, model)
+             cache_write_5m = c.cache_write_5m, cache_write_1h = c.cache_write_1h, inherited = c.inherited, model = c.model,
+             tier = c.tier, regional = c.regional, web_searches = c.web_searches
+         FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) c (reply, source_id, generation,
+             timestamp, input, output, cache_read, cache_write_5m, cache_write_1h, inherited, model, tier, regional,
+             web_searches)
          WHERE r.reply = ANY ($1) AND (r.reply, r.source_id, r.generation) = (c.reply, c.source_id, c.generation)
            AND c.output >= r.output",
     )
@@ -116,6 +124,9 @@ async fn complete(connection: &mut PgConnection, copies: &[(CopyKey, &Reply)]) -
     .bind(tokens(|reply| reply.cache_write_1h))
     .bind(copies.iter().map(|copy| copy.1.inherited).collect::<Vec<_>>())
     .bind(copies.iter().map(|copy| copy.1.model.clone()).collect::<Vec<_>>())
+    .bind(copies.iter().map(|copy| tier(copy.1)).collect::<Vec<_>>())
+    .bind(copies.iter().map(|copy| copy.1.billing.regional).collect::<Vec<_>>())
+    .bind(tokens(|reply| reply.billing.web_searches.into()))
     .execute(connection)
     .await
     .map(drop)

@@ -6,6 +6,7 @@ use std::ops::{AddAssign, Range};
 use jiff::Timestamp;
 use jiff_sqlx::ToSqlx;
 use relic_proto::Harness;
+use relic_proto::prices::{LONG_PROMPTS, Terms};
 use sqlx::{PgPool, Row};
 
 use super::Model;
@@ -36,6 +37,7 @@ pub struct Quarter {
 #[derive(Clone, Copy, Default)]
 pub struct Sums {
     pub replies: u64,
+    pub web_searches: u64,
     /// Input, output, cache reads, and five-minute and one-hour cache writes.
     pub tokens: [u64; TOKEN_COLUMNS.len()],
 }
@@ -43,6 +45,7 @@ pub struct Sums {
 impl AddAssign for Sums {
     fn add_assign(&mut self, other: Self) {
         self.replies += other.replies;
+        self.web_searches += other.web_searches;
         self.tokens = std::array::from_fn(|kind| self.tokens[kind] + other.tokens[kind]);
     }
 }
@@ -60,24 +63,36 @@ impl Spending {
     pub async fn during(pool: &PgPool, sessions: &[i64], period: &Range<Timestamp>) -> sqlx::Result<Vec<(i64, Self)>> {
         let rows = sqlx::query(
             "SELECT s.id, s.place_id, s.harness, s.name, u.* FROM sessions s, LATERAL (
-                 SELECT model, min(timestamp) AS first, max(timestamp) AS last, count(*) AS replies,
+                 SELECT model, tier, regional, sum(web_searches)::bigint AS web_searches,
+                        width_bucket(input + cache_read + cache_write_5m + cache_write_1h - 1, $4) AS prompt_band,
+                        min(timestamp) AS first, max(timestamp) AS last, count(*) AS replies,
                         sum(input)::bigint AS input, sum(output)::bigint AS output,
                         sum(cache_read)::bigint AS cache_read, sum(cache_write_5m)::bigint AS cache_write_5m,
                         sum(cache_write_1h)::bigint AS cache_write_1h
                  FROM replies WHERE counted_for = s.id AND timestamp >= $2 AND timestamp < $3
-                 GROUP BY model, date_bin('15 minutes', timestamp, timestamptz 'epoch')) u
+                 GROUP BY model, tier, regional, prompt_band, date_bin('15 minutes', timestamp, timestamptz 'epoch')) u
              WHERE s.id = ANY ($1)",
         )
         .bind(sessions)
         .bind(period.start.to_sqlx())
         .bind(period.end.to_sqlx())
+        .bind(LONG_PROMPTS.map(u64::cast_signed))
         .fetch_all(pool)
         .await?;
 
         let mut by_session: HashMap<i64, Self> = HashMap::new();
         for row in &rows {
-            let model = Model::named(row.try_get::<Option<&str>, _>("model")?.unwrap_or(UNKNOWN_MODEL));
-            let mut sums = Sums { replies: row.count("replies")?, ..Sums::default() };
+            let terms = Terms {
+                tier: row.try_get::<Option<&str>, _>("tier")?.and_then(|tier| tier.parse().ok()),
+                regional: row.try_get("regional")?,
+                prompt_above: LONG_PROMPTS[..row.try_get::<i32, _>("prompt_band")? as usize]
+                    .last()
+                    .copied()
+                    .unwrap_or(0),
+            };
+            let model = Model::new(row.try_get::<Option<&str>, _>("model")?.unwrap_or(UNKNOWN_MODEL), terms);
+            let (replies, web_searches) = (row.count("replies")?, row.count("web_searches")?);
+            let mut sums = Sums { replies, web_searches, ..Sums::default() };
             for (sum, column) in sums.tokens.iter_mut().zip(TOKEN_COLUMNS) {
                 *sum = row.count(column)?;
             }

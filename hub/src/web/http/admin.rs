@@ -1,4 +1,4 @@
-//! The routes for those who run a hub: the audit log, the export, the metrics and the embedding model.
+//! The routes for those who run a hub: the audit log, the export, metrics, prices and the embedding model.
 
 use axum::Json;
 use axum::body::Body;
@@ -6,6 +6,7 @@ use axum::extract::State;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use relic_proto::api::{AuditAnswer, ErrorBody, SwitchAnswer, SwitchRequest};
+use relic_proto::prices::{PriceList, PriceListAnswer};
 
 use super::body::Upload;
 use crate::auth::identity::{Caller, Scope};
@@ -16,7 +17,7 @@ use crate::query::read::Params;
 use crate::store::Store;
 use crate::web::Part;
 use crate::web::metrics::Metrics;
-use crate::write::backup;
+use crate::write::{backup, prices};
 
 /// Sharing changes, token changes, deletions and exports, newest first. For admins.
 #[utoipa::path(get, path = "/audit", params(AuditParams),
@@ -57,4 +58,16 @@ pub async fn metrics(State(metrics): Part<Metrics>, caller: Caller) -> Result<im
     // Not `admin`: a scraper's token should not be able to export the hub.
     caller.user_with(Scope::Read)?;
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], metrics.render().await?))
+}
+
+/// Replaces the list that prices models beside the built-in one. For admins.
+#[utoipa::path(post, path = "/prices", request_body = PriceList,
+    responses((status = OK, body = PriceListAnswer), (status = "4XX", body = ErrorBody)))]
+pub async fn update_prices(
+    State(store): Part<Store>,
+    caller: Caller,
+    mut upload: Upload,
+) -> Result<Json<PriceListAnswer>> {
+    caller.user_with(Scope::Admin)?;
+    prices::update(&store, &caller, upload.json(caller.user_id()).await?).await.map(Json)
 }

@@ -52,6 +52,7 @@ pub fn router(services: Services) -> Router {
         .routes(routes!(forget::forget))
         .routes(routes!(forget::redact))
         .routes(routes!(admin::switch))
+        .routes(routes!(admin::update_prices))
         .routes(routes!(admin::list))
         .routes(routes!(admin::export))
         .routes(routes!(sync::hello))

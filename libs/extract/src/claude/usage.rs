@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use relic_proto::ids::Key;
+use relic_proto::prices::{Billing, Tier};
 use relic_proto::sync::Reply;
 use serde::{Deserialize, Serialize};
 
@@ -106,6 +107,7 @@ fn count(id: &str, model: Option<&str>, usage: &Json, inherited: bool, output: &
             cache_write_5m: written.saturating_sub(long),
             cache_write_1h: written.min(long),
             inherited,
+            billing: billing(usage),
         }
     };
     output.push_reply(reply(Key::of(&[b"claude reply", id.as_bytes()]), model, usage));
@@ -114,5 +116,13 @@ fn count(id: &str, model: Option<&str>, usage: &Json, inherited: bool, output: &
     for (index, iteration) in (0u64..).zip(advice) {
         let key = Key::of(&[b"claude advisor", id.as_bytes(), &index.to_le_bytes()]);
         output.push_reply(reply(key, iteration.text("model"), iteration));
+    }
+}
+
+fn billing(usage: &Json) -> Billing {
+    Billing {
+        tier: (usage.text("speed") == Some("fast")).then_some(Tier::Fast),
+        regional: usage.text("inference_geo").is_some_and(|geo| !matches!(geo, "" | "global" | "not_available")),
+        web_searches: usage.get("server_tool_use").count("web_search_requests").try_into().unwrap_or(0),
     }
 }

@@ -71,6 +71,8 @@ impl Rollout {
             self.start_turn(turn, payload, output);
         }
 
+        self.usage.note_billing(payload, is_copy);
+
         let mut rows = Vec::new();
         match (kind, payload.kind()) {
             ("session_meta", _) => self.header(payload, output),
@@ -227,9 +229,9 @@ impl Rollout {
         }
     }
 
-    fn push_reply(&self, request: Option<(Key, Tokens)>, output: &mut Output) {
+    fn push_reply(&mut self, request: Option<(Key, Tokens)>, output: &mut Output) {
         if let Some((key, tokens)) = request {
-            output.push_reply(tokens.reply(key, output.time(), self.model.clone()));
+            output.push_reply(tokens.reply(key, output.time(), self.model.clone(), self.usage.take_billing()));
         }
     }
 }

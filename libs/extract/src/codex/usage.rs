@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use relic_proto::ids::Key;
+use relic_proto::prices::{Billing, Tier};
 use relic_proto::sync::Reply;
 use serde::{Deserialize, Serialize};
 
@@ -30,10 +31,21 @@ impl Tokens {
         self.0.iter().flat_map(|part| part.to_le_bytes()).collect()
     }
 
-    pub fn reply(self, key: Key, timestamp: Timestamp, model: Option<String>) -> Reply {
+    pub fn reply(self, key: Key, timestamp: Timestamp, model: Option<String>, billing: Billing) -> Reply {
         let [input, cache_read, cache_write_5m, output] = self.0;
         let input = input.saturating_sub(cache_read + cache_write_5m);
-        Reply { key, timestamp, model, input, output, cache_read, cache_write_5m, cache_write_1h: 0, inherited: false }
+        Reply {
+            key,
+            timestamp,
+            model,
+            input,
+            output,
+            cache_read,
+            cache_write_5m,
+            cache_write_1h: 0,
+            inherited: false,
+            billing,
+        }
     }
 }
 
@@ -44,9 +56,32 @@ pub struct Usage {
     restarts: u32,
     /// Requests that a `token_usage_record` gave, and that a `token_count` is about to repeat.
     recorded: Vec<Tokens>,
+    /// The thread's tier, and the web searches since the last reply.
+    #[serde(default, skip_serializing_if = "Billing::is_standard")]
+    billing: Billing,
 }
 
 impl Usage {
+    /// Notes what a record tells of the next reply's price.
+    pub fn note_billing(&mut self, payload: &Json, is_copy: bool) {
+        match payload.kind() {
+            "thread_settings_applied" => {
+                self.billing.tier = match payload.get("thread_settings").text("service_tier") {
+                    Some("priority") => Some(Tier::Fast),
+                    tier => Tier::ALL.iter().copied().find(|known| Some(known.as_str()) == tier),
+                };
+            }
+            "web_search_call" if !is_copy && payload.get("action").kind() == "search" => {
+                self.billing.web_searches = self.billing.web_searches.saturating_add(1);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn take_billing(&mut self) -> Billing {
+        Billing { web_searches: std::mem::take(&mut self.billing.web_searches), ..self.billing }
+    }
+
     /// A `token_count` event. `root` is the thread that all forks of this one descend from.
     pub fn count(&mut self, info: &Json, root: &str) -> Option<(Key, Tokens)> {
         let total = Tokens::read(Some(info.get("total_token_usage")).filter(|total| total.is_object())?);

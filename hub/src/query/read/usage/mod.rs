@@ -4,7 +4,6 @@ mod grouping;
 mod pricing;
 
 use relic_proto::api::{Session, UsageAnswer, UsageBy, UsageGroup};
-use relic_proto::prices::PRICES_AS_OF;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::grouping::Grouping;
@@ -33,7 +32,8 @@ fn may_see_stats(params: &Params) -> bool {
 pub async fn add_to(state: &Queries, found: Vec<(SessionHandle, Session)>) -> sqlx::Result<Vec<Readable>> {
     let keys: Vec<i64> = found.iter().map(|(handle, _)| handle.key()).collect();
     let spent: FxHashMap<_, _> = Spending::during(&state.pool, &keys, &Spending::ALL_TIME).await?.into_iter().collect();
-    let mut pricing = Pricing::new(&state.prices);
+    let prices = state.prices.current(&state.pool).await?;
+    let mut pricing = Pricing::new(&prices);
     let priced = |(handle, mut session): (SessionHandle, Session)| {
         if let Some(spending) = spent.get(&handle.key()) {
             let mut parts: Vec<_> = spending.quarters.iter().map(|quarter| (quarter.model, quarter.sums)).collect();
@@ -70,7 +70,8 @@ pub async fn usage(state: &Queries, access: &Access, params: &Params) -> Result<
     let grouped = grouping.groups(whole.into_iter().map(|(_, it)| it).chain(cut.iter().map(|(_, it)| it)));
     drop(all);
 
-    let mut pricing = Pricing::new(&state.prices);
+    let prices = state.prices.current(&state.pool).await?;
+    let mut pricing = Pricing::new(&prices);
     let mut total: FxHashMap<Model, Sums> = FxHashMap::default();
     let mut groups = Vec::with_capacity(grouped.len());
     for (key, mut parts) in grouped {
@@ -83,7 +84,7 @@ pub async fn usage(state: &Queries, access: &Access, params: &Params) -> Result<
     };
     groups.sort_unstable_by(|left, right| weight(right).cmp(&weight(left)).then_with(|| left.key.cmp(&right.key)));
     let total = pricing.usage(&mut Vec::from_iter(total));
-    Ok(UsageAnswer { total, groups, prices_as_of: PRICES_AS_OF.to_owned(), viewer: access.viewer_name() })
+    Ok(UsageAnswer { total, groups, prices_as_of: prices.as_of().to_owned(), viewer: access.viewer_name() })
 }
 
 /// The places that count, each with the name of its group if the place decides that.

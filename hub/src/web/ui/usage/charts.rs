@@ -36,7 +36,10 @@ pub fn cost(timeline: &Timeline, today: Date, total: &Usage) -> Markup {
     let description = &format!("Cost a {}", timeline.step);
     let chart = match total.known_cost() {
         Some(_) => Chart { description, series: &["Cost"], columns: &columns, format: dollars }.render(),
-        None => parts::empty("No prices", "none of these models has one. Add theirs to the hub's `config.toml`"),
+        None => parts::empty(
+            "No prices",
+            "none of these models has one. Run `relic prices update`, or add theirs to the hub's `config.toml`",
+        ),
     };
     let body = html! {
         (chart)
