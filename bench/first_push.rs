@@ -32,7 +32,7 @@ fn main() -> anyhow::Result<()> {
     let config = AgentConfig {
         state_dir: laptop.agent_state(),
         machine_name: "laptop".to_owned(),
-        roots: Roots { claude: vec![home.join(".claude")], codex: vec![home.join(".codex")], others: vec![] },
+        roots: Roots { claude: vec![home.join(".claude")], codex: vec![home.join(".codex")], ..Roots::default() },
         environment: relic_memory::Environment::at_home(&home),
         schedule: Schedule::default(),
         // Redaction is timed apart.

@@ -113,7 +113,7 @@ fn extract(home: &Path) -> anyhow::Result<(Vec<Chunk>, u64)> {
     let config = AgentConfig {
         state_dir: home.join("state"),
         machine_name: "laptop".to_owned(),
-        roots: Roots { claude: vec![home.join(".claude")], codex: vec![home.join(".codex")], others: vec![] },
+        roots: Roots { claude: vec![home.join(".claude")], codex: vec![home.join(".codex")], ..Roots::default() },
         environment: relic_memory::Environment::at_home(home),
         schedule: Schedule::default(),
         redact: false,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use relic_harness::claude::Claude;
 use relic_harness::codex::Codex;
-use relic_harness::{Adapter, Layout};
+use relic_harness::{Adapter, App, Layout};
 use relic_memory::Environment;
 use relic_proto::Harness;
 
@@ -49,15 +49,75 @@ pub struct Roots {
     pub codex: Vec<PathBuf>,
     /// The roots of every other harness.
     pub others: Vec<(&'static dyn Adapter, PathBuf)>,
+    /// If there are any, each pass works the roots out from them again, since folders come and go.
+    pub stores: Vec<Store>,
+}
+
+/// Where one harness, or one app that runs it, may keep transcripts.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Store {
+    /// One of [`relic_harness::store_names`].
+    pub name: &'static str,
+    pub adapter: &'static dyn Adapter,
+    pub folder: PathBuf,
+    /// Makes the roots those folders below `folder` that fit it.
+    pub glob: Option<String>,
+    /// The user listed it in the config, so it needs no accepting.
+    pub is_listed: bool,
+}
+
+impl Store {
+    pub fn at(adapter: &'static dyn Adapter, folder: PathBuf) -> Self {
+        Self { name: adapter.profile().name.as_str(), adapter, folder, glob: None, is_listed: false }
+    }
+
+    /// A root from the config. It is a glob from its first segment with a wildcard on, unless it exists as written.
+    pub fn listed(adapter: &'static dyn Adapter, path: PathBuf) -> Result<Self, glob::PatternError> {
+        let is_plain = |folder: &&Path| folder.exists() || !folder.to_string_lossy().contains(['*', '?', '[']);
+        let folder = path.ancestors().find(is_plain).unwrap_or(&path);
+        let rest = path.strip_prefix(folder).ok().map(|rest| rest.to_string_lossy().into_owned());
+        let glob = rest.filter(|rest| !rest.is_empty());
+        glob.as_deref().map(glob::Pattern::new).transpose()?;
+        Ok(Self { glob, is_listed: true, ..Self::at(adapter, folder.to_owned()) })
+    }
+
+    pub fn of_apps(adapter: &'static dyn Adapter, home: &Path) -> impl Iterator<Item = Self> {
+        let store =
+            move |app: &App| Self { name: app.name, glob: Some(app.folders.into()), ..Self::at(adapter, home.into()) };
+        adapter.apps().iter().map(store)
+    }
+
+    /// A missing folder is left out, or every machine would list those of ten harnesses. The two usual ones stay, so
+    /// that a message can say where relic looked.
+    fn roots(&self) -> Vec<PathBuf> {
+        let Some(glob) = &self.glob else {
+            let is_kept = self.is_listed || Harness::ALL.contains(&self.adapter.profile().name) || self.folder.exists();
+            return Vec::from_iter(is_kept.then(|| self.folder.clone()));
+        };
+        let folder = glob::Pattern::escape(&self.folder.to_string_lossy());
+        let found = glob::glob(&format!("{}/{glob}", folder.trim_end_matches('/'))).into_iter().flatten().flatten();
+        found.filter(|path| path.is_dir()).collect()
+    }
 }
 
 impl Roots {
+    /// The roots that those of `stores` have now which `is_read` picks.
+    pub fn of_stores(stores: Vec<Store>, is_read: impl Fn(&Store) -> bool) -> Self {
+        let mut roots = Self::default();
+        for store in stores.iter().filter(|store| is_read(store)) {
+            store.roots().into_iter().for_each(|root| roots.add(store.adapter, root));
+        }
+        Self { stores, ..roots }
+    }
+
     /// The roots in a copy of a home folder, or of a harness's folder itself, whatever its name.
     pub fn of_home_copy(dir: impl AsRef<Path>) -> Self {
-        let (dir, mut home, adapters) = (dir.as_ref(), Self::default(), || relic_harness::ALL.iter().copied());
-        for adapter in adapters() {
-            adapter.profile().folders.iter().for_each(|folder| home.add(adapter, dir.join(folder)));
-        }
+        let (dir, adapters) = (dir.as_ref(), || relic_harness::ALL.iter().copied());
+        let stores = adapters().flat_map(|adapter| {
+            let usual = adapter.profile().folders.iter().map(move |folder| Store::at(adapter, dir.join(folder)));
+            usual.chain(Store::of_apps(adapter, dir))
+        });
+        let home = Self::of_stores(stores.collect(), |_| true);
         let is_named = |adapter: &&dyn Adapter| adapter.profile().folders.iter().any(|folder| dir.ends_with(folder));
         // Several harnesses have a prompt history of the same name.
         let has_store = |adapter: &&dyn Adapter| {
@@ -104,13 +164,7 @@ mod tests {
             std::fs::create_dir_all(at(folder)).unwrap();
         }
         assert_eq!(Roots::of_home_copy(at("home")).claude[0], at("home/.claude"));
-        assert_eq!(
-            Roots::of_home_copy(at("backup")),
-            Roots { claude: vec![at("backup")], codex: vec![], others: vec![] }
-        );
-        assert_eq!(
-            Roots::of_home_copy(at("other")),
-            Roots { claude: vec![], codex: vec![at("other")], others: vec![] }
-        );
+        assert_eq!(Roots::of_home_copy(at("backup")), Roots { claude: vec![at("backup")], ..Roots::default() });
+        assert_eq!(Roots::of_home_copy(at("other")), Roots { codex: vec![at("other")], ..Roots::default() });
     }
 }

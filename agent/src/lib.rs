@@ -5,6 +5,7 @@
 //! The hub keeps every cursor. The `cache` only spares a pass from opening files that have not changed.
 //! What is particular to a harness comes from [`relic_harness`].
 
+mod accepted;
 mod batch;
 mod cache;
 mod client;
@@ -47,7 +48,7 @@ mod transcript;
 mod unread;
 
 pub use client::{ClientError, HubAddress, HubClient, install_tls_provider};
-pub use config::{AgentConfig, PushOptions, Roots};
+pub use config::{AgentConfig, PushOptions, Roots, Store};
 pub use explain::{Explainer, Explanation, rules};
 pub use held::{Held, Release};
 pub use hub::OnEvent;

@@ -24,7 +24,9 @@ use crate::scan::Scan;
 use crate::sender::Sender;
 use crate::state::State;
 use crate::transcript::{CHUNK_BYTES, Reading};
-use crate::{AgentConfig, ClientError, Event, HubClient, PushOptions, Summary, databases, memory, off_folders, plan};
+use crate::{
+    AgentConfig, ClientError, Event, HubClient, PushOptions, Summary, accepted, databases, memory, off_folders, plan,
+};
 
 const LOCK_POLL: Duration = Duration::from_millis(100);
 const INSUFFICIENT_STORAGE: u16 = 507;
@@ -41,8 +43,17 @@ pub struct Pass {
 
 impl Pass {
     /// Fails when the hub or the agent's own folder does. Trouble with a transcript is in the summary.
-    pub async fn run(self) -> anyhow::Result<Summary> {
+    pub async fn run(mut self) -> anyhow::Result<Summary> {
         let mut summary = Summary::default();
+        // A copy is imported only when the user names it, so nothing in it waits.
+        if !self.options.import {
+            let (mut config, is_whole) = (self.config.clone(), self.options.only.is_none());
+            let refresh = move || {
+                config.refresh_roots();
+                (if is_whole { config.waiting_stores() } else { Vec::new() }, config)
+            };
+            (summary.stores_waiting, self.config) = spawn_blocking(refresh).await?;
+        }
         let mut outcome = self.push(&mut summary).await;
         while outcome.as_ref().is_err_and(|error| error.is::<OffListChanged>() || is_restored(error)) {
             outcome = self.push(&mut summary).await;
@@ -194,6 +205,7 @@ impl Pass {
         let (state, config) = (state.clone(), self.config.clone());
         spawn_blocking(move || {
             let cache = if has_hub { Cache::load(&state.cache_path()) } else { Cache::default() };
+            accepted::remember_first(&state)?;
             Ok((state.machine(&config.machine_name)?, cache, Outgoing::new(&config)?))
         })
         .await?

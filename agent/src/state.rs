@@ -49,6 +49,20 @@ impl State {
         self.path("off-sessions")
     }
 
+    pub fn accepted_path(&self) -> PathBuf {
+        self.folder.join("accepted-stores")
+    }
+
+    pub fn has_pushed(&self) -> bool {
+        self.id_path().exists()
+    }
+
+    /// Replaces one of the agent's files.
+    pub fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        write_atomically(path, bytes)
+    }
+
     fn path(&self, extension: &str) -> PathBuf {
         self.folder.join(format!("{}.{extension}", self.import_id.as_deref().unwrap_or("push")))
     }

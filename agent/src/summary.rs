@@ -33,6 +33,8 @@ pub enum Event {
 pub struct Summary {
     /// Transcripts on the disk.
     pub files_found: u64,
+    /// Harnesses and apps whose transcripts are not read until the user accepts them.
+    pub stores_waiting: Vec<&'static str>,
     /// Transcripts that had to be opened.
     pub files_opened: u64,
     /// Transcripts that had something to send.

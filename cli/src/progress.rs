@@ -123,7 +123,16 @@ pub fn left_out(summary: &Summary) -> Vec<String> {
     ];
     let skipped = skipped.into_iter().filter(|(files, _)| *files > 0);
     let skipped = skipped.map(|(files, cause)| format!("{} {cause}", counted(files, "transcript")));
-    skipped.chain(summary.failures.iter().cloned()).collect()
+    let waiting = waiting_stores(&summary.stores_waiting).map(|(found, remedy)| format!("{found}. {remedy}"));
+    waiting.into_iter().chain(skipped).chain(summary.failures.iter().cloned()).collect()
+}
+
+/// What waits to be accepted, and what to do about it.
+pub fn waiting_stores(names: &[&str]) -> Option<(String, String)> {
+    let example = if let [only] = names { only } else { "all" };
+    let found = format!("transcripts of {} were found, and are not read until you accept them", names.join(", "));
+    let remedy = format!("Run `relic push --accept {example}`, or list them under [harnesses] `off` in config.toml.");
+    (!names.is_empty()).then_some((found, remedy))
 }
 
 pub fn note_some(problems: impl ExactSizeIterator<Item = String>) {

@@ -1,11 +1,11 @@
 //! `relic push`: one pass.
 
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use jiff::Timestamp;
-use relic_agent::{AgentConfig, ClientError, Held, HubClient, Pass, PushOptions, Roots, Summary};
+use relic_agent::{AgentConfig, ClientError, Held, HubClient, Pass, PushOptions, Summary};
 use relic_memory::Environment;
 use tokio_util::sync::CancellationToken;
 
@@ -36,6 +36,9 @@ pub struct Args {
     /// Let held work go, and push: a session's id or its start, a folder's path, or `all`. May be repeated
     #[arg(long, value_name = "ID", conflicts_with = "dry_run")]
     release: Vec<String>,
+    /// Start reading a harness or app that an upgrade has found, or `all`. May be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',', conflicts_with_all = ["dry_run", "from"])]
+    accept: Vec<String>,
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
@@ -45,16 +48,14 @@ fn parse_machine(text: &str) -> Result<String, &'static str> {
     Some(text.trim().to_owned()).filter(|name| !name.is_empty()).ok_or("a machine needs a name")
 }
 
-pub fn roots_of_copy(folder: &Path) -> anyhow::Result<Roots> {
-    let resolved = folder.read_dir().and_then(|_| folder.canonicalize());
-    Ok(Roots::of_home_copy(resolved.with_context(|| format!("cannot read the folder {}", folder.display()))?))
-}
-
 pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
     small_pages::prefer();
     let mut config = settings.agent_config()?;
+    if !args.accept.is_empty() {
+        config.accept(&args.accept)?;
+    }
     if let Some(folder) = &args.from {
-        config.roots = roots_of_copy(folder)?;
+        config.roots = settings.roots_of_copy(folder)?;
         let copy = folder.canonicalize()?;
         config.environment = Environment { top: copy.clone(), ..Environment::at_home(copy) };
     }

@@ -21,7 +21,7 @@ pub struct Args {
 pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
     let mut config = settings.agent_config()?;
     if let Some(folder) = &args.from {
-        config.roots = super::push::roots_of_copy(folder)?;
+        config.roots = settings.roots_of_copy(folder)?;
     }
     let roots = config.roots.clone();
     let scan = tokio::task::spawn_blocking(move || relic_agent::survey(&config)).await?;

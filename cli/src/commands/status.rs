@@ -54,6 +54,10 @@ fn write_waiting(text: &mut Text, settings: &Settings) {
     if let Some(unread) = settings.agent_settings().ok().and_then(|config| crate::doctor::unread(&config)) {
         field(text, "Not read").push(TROUBLE, unread).end_line();
     }
+    let stores = settings.agent_settings().map(|config| config.waiting_stores()).unwrap_or_default();
+    if let Some((found, remedy)) = crate::progress::waiting_stores(&stores) {
+        field(text, "Not read").push(TROUBLE, found).push(PLAIN, format!(". {remedy}")).end_line();
+    }
 }
 
 fn write_totals(text: &mut Text, status: &Status, url: &str) {

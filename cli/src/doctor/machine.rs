@@ -7,6 +7,7 @@ use relic_agent::AgentConfig;
 
 use super::{Check, Finding};
 use crate::output::{bytes, counted, shell_word};
+use crate::progress;
 use crate::service::{Manager, State};
 use crate::settings::{Settings, root_variables};
 
@@ -79,6 +80,7 @@ pub fn roots(agent: &AgentConfig, findings: &mut Vec<Finding>) -> bool {
     findings.extend(scan.problems.iter().take(LISTED_PROBLEMS).map(|problem| ROOTS.warn(problem, &remedy)));
     let remedy = "A newer relic may read them. Or copy them beside the harness's other transcripts.";
     findings.extend(unread(agent).map(|unread| ROOTS.warn(unread, remedy)));
+    findings.extend(progress::waiting_stores(&agent.waiting_stores()).map(|(found, remedy)| ROOTS.warn(found, remedy)));
     !scan.sources.is_empty()
 }
 

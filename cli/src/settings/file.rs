@@ -27,6 +27,7 @@ pub struct ConfigFile {
     pub machine: Option<Parsed<Word>>,
     pub schedule: Option<Parsed<Schedule>>,
     pub roots: BTreeMap<KnownHarness, Vec<PathBuf>>,
+    pub harnesses: HarnessesTable,
     pub redact: RedactTable,
     pub sharing: SharingTable,
     pub hub: HubTable,
@@ -43,6 +44,25 @@ impl<'de> Deserialize<'de> for KnownHarness {
         let key = String::deserialize(deserializer)?;
         let known = relic_harness::names().find(|name| name.as_str() == key);
         known.map(Self).ok_or_else(|| de::Error::unknown_field(&key, &relic_harness::NAMES))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a [harnesses] table")]
+pub struct HarnessesTable {
+    pub off: Vec<Parsed<StoreName>>,
+}
+
+/// A harness, or an app that runs one.
+pub struct StoreName(pub &'static str);
+
+impl FromStr for StoreName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let known = relic_harness::store_names();
+        let found = known.iter().copied().find(|name| *name == text);
+        found.map(Self).ok_or_else(|| format!("write one of: {}", known.join(", ")))
     }
 }
 

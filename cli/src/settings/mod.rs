@@ -11,9 +11,10 @@ mod hub;
 mod link;
 
 use std::env::{self, VarError};
+use std::path::Path;
 
-use anyhow::bail;
-use relic_agent::{AgentConfig, HubClient, Roots};
+use anyhow::{Context, bail};
+use relic_agent::{AgentConfig, HubClient, Roots, Store};
 
 pub use connection::{ConnectionFlags, is_loopback};
 pub use enrolment::Enrolment;
@@ -75,7 +76,7 @@ impl Settings {
 
     /// [`Self::agent_config`], without making relic's folder.
     pub fn agent_settings(&self) -> anyhow::Result<AgentConfig> {
-        Ok(AgentConfig {
+        let mut config = AgentConfig {
             state_dir: self.folders.agent_state(),
             machine_name: self.machine_name()?,
             roots: self.roots()?,
@@ -85,7 +86,9 @@ impl Settings {
             off_paths: relic_agent::OffPaths::new(self.file.sharing.off.iter().map(|glob| glob.0.0.clone()).collect())?
                 .at_home(home()?),
             redact_patterns: self.redact_patterns(),
-        })
+        };
+        config.refresh_roots();
+        Ok(config)
     }
 
     pub fn redact_patterns(&self) -> Vec<String> {
@@ -101,15 +104,32 @@ impl Settings {
         }))
     }
 
+    /// The roots of every store that is not turned off, accepted or not.
     pub fn roots(&self) -> anyhow::Result<Roots> {
-        let (host, mut roots) = (host()?, Roots::default());
+        let (host, mut stores) = (host()?, Vec::new());
         for &adapter in relic_harness::ALL {
-            adapter.roots(&host).into_iter().for_each(|root| roots.add(adapter, root));
+            stores.extend(adapter.roots(&host).into_iter().map(|root| Store::at(adapter, root)));
+            stores.extend(Store::of_apps(adapter, &host.home));
             for extra in self.file.roots.get(&KnownHarness(adapter.profile().name)).into_iter().flatten() {
-                roots.add(adapter, self.folders.resolve_from_config(extra)?);
+                let store = Store::listed(adapter, self.folders.resolve_from_config(extra)?);
+                stores.push(store.with_context(|| format!("`{}` under [roots] is not a glob", extra.display()))?);
             }
         }
-        Ok(roots)
+        Ok(self.roots_of(stores))
+    }
+
+    /// The roots in a copy of a home folder, or of a harness's folder.
+    pub fn roots_of_copy(&self, folder: &Path) -> anyhow::Result<Roots> {
+        let resolved = folder.read_dir().and_then(|_| folder.canonicalize());
+        let roots =
+            Roots::of_home_copy(resolved.with_context(|| format!("cannot read the folder {}", folder.display()))?);
+        // Without its stores, nothing in the copy waits to be accepted.
+        Ok(if roots.stores.is_empty() { roots } else { Roots { stores: Vec::new(), ..self.roots_of(roots.stores) } })
+    }
+
+    fn roots_of(&self, mut stores: Vec<Store>) -> Roots {
+        stores.retain(|store| self.file.harnesses.off.iter().all(|off| off.0.0 != store.name));
+        Roots::of_stores(stores, |_| true)
     }
 }
 

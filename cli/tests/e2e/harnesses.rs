@@ -1,5 +1,6 @@
 //! A harness that the product doesn't have, pushed by real passes to a real hub.
 
+mod convergence;
 mod quill;
 mod stores;
 

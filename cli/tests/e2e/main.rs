@@ -41,6 +41,7 @@ mod service;
 mod settings;
 mod setup;
 mod sharing;
+mod stores;
 mod structure;
 mod support;
 mod team;

@@ -30,6 +30,11 @@ pub trait Adapter: Sync {
         self.profile().folders_in(&host.home)
     }
 
+    /// Other programs that run this harness in folders of their own.
+    fn apps(&self) -> &'static [App] {
+        &[]
+    }
+
     /// Names a file among the harness's, wherever it is moved. The hub keeps a cursor under each name.
     fn source_name(&self, source: &Source) -> String {
         source.stem().into_owned()
@@ -106,6 +111,14 @@ impl Profile {
         let mut usual = self.folders.iter().map(|folder| home.join(folder));
         usual.next().into_iter().chain(usual.filter(|folder| folder.is_dir())).collect()
     }
+}
+
+/// A program that runs a harness and keeps its sessions in folders of its own.
+pub struct App {
+    /// What `relic push --accept` and the config call it.
+    pub name: &'static str,
+    /// A glob for its roots, below the home folder.
+    pub folders: &'static str,
 }
 
 /// A path in which `*` is any part of a name, and `**/` is any number of folders. A file name that begins with `!`

@@ -8,11 +8,10 @@ use relic_extract::output::Carried;
 use relic_extract::{Format, MODEL_CALLS, Parser, SubagentMeta, text};
 use relic_proto::Harness;
 
-use crate::{
-    Adapter, Host, JsonHooks, JsonServer, Layout, Memory, Profile, Registration, Resume, Source, Titles, version,
-};
+use crate::{Adapter, App, Host, JsonHooks, JsonServer, Layout, Memory, Profile, Registration, Resume, Source, Titles, version};
 
 const VARIABLE: &str = "CLAUDE_CONFIG_DIR";
+const DESKTOP: &str = "claude-desktop";
 const SUBAGENTS_FOLDER: &str = "subagents";
 const META_BYTES: u64 = 1 << 20;
 
@@ -38,6 +37,18 @@ impl Adapter for Claude {
             retention_days: Some(30),
             memory: Memory { user: &["CLAUDE.md", "AGENTS.md", "rules/"], notes: &[], project: &[] },
         }
+    }
+
+    /// Claude Desktop gives each task a root of its own.
+    fn apps(&self) -> &'static [App] {
+        &[
+            App {
+                name: DESKTOP,
+                folders: "Library/Application Support/Claude/local-agent-mode-sessions/*/*/*/.claude",
+            },
+            App { name: DESKTOP, folders: ".config/Claude/local-agent-mode-sessions/*/*/*/.claude" },
+            App { name: "xcode", folders: "Library/Developer/Xcode/CodingAssistant/ClaudeAgentConfig" },
+        ]
     }
 
     fn parser(&self, source: &Source, carried: &mut Carried) -> Box<dyn Parser> {

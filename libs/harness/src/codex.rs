@@ -8,7 +8,7 @@ use relic_extract::{Format, Parser, SubagentMeta};
 use relic_proto::Harness;
 use relic_proto::ids::Key;
 
-use crate::{Adapter, Host, JsonHooks, Layout, Memory, Profile, Registration, Resume, Source, TitleIndex, Titles};
+use crate::{Adapter, App, Host, JsonHooks, Layout, Memory, Profile, Registration, Resume, Source, TitleIndex, Titles};
 
 const UUID_LENGTH: usize = 36;
 const IMPORTS_FILE: &str = "external_agent_session_imports.json";
@@ -34,6 +34,10 @@ impl Adapter for Codex {
             retention_days: None,
             memory: Memory { user: &["AGENTS.override.md", "AGENTS.md"], notes: &["memories/"], project: &[] },
         }
+    }
+
+    fn apps(&self) -> &'static [App] {
+        &[App { name: "xcode", folders: "Library/Developer/Xcode/CodingAssistant/codex" }]
     }
 
     fn parser(&self, source: &Source, carried: &mut Carried) -> Box<dyn Parser> {

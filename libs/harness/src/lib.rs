@@ -19,10 +19,11 @@ pub mod rows;
 mod source;
 pub mod version;
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 pub use adapter::{
-    Adapter, Host, JsonHooks, JsonServer, Memory, Pattern, Profile, Registration, Resume, TitleIndex, Titles,
+    Adapter, App, Host, JsonHooks, JsonServer, Memory, Pattern, Profile, Registration, Resume, TitleIndex, Titles,
     fits_segment,
 };
 pub use database::{Database, Records, StoredSession};
@@ -58,6 +59,12 @@ pub fn title(name: Harness) -> &'static str {
 
 pub fn names() -> impl Iterator<Item = Harness> {
     ALL.iter().map(|adapter| adapter.profile().name)
+}
+
+/// The names of all harnesses, and of the apps that run one in folders of their own.
+pub fn store_names() -> Vec<&'static str> {
+    let apps = ALL.iter().flat_map(|adapter| adapter.apps()).map(|app| app.name);
+    BTreeSet::from_iter(NAMES.iter().copied().chain(apps)).into_iter().collect()
 }
 
 /// Every environment variable that moves some harness's files.
