@@ -8,7 +8,9 @@ use relic_extract::output::Carried;
 use relic_extract::{Format, MODEL_CALLS, Parser, SubagentMeta, text};
 use relic_proto::Harness;
 
-use crate::{Adapter, App, Host, JsonHooks, JsonServer, Layout, Memory, Profile, Registration, Resume, Source, Titles, version};
+use crate::{
+    Adapter, App, Host, JsonHooks, JsonServer, Layout, Memory, Profile, Registration, Resume, Source, Titles, version,
+};
 
 const VARIABLE: &str = "CLAUDE_CONFIG_DIR";
 const DESKTOP: &str = "claude-desktop";

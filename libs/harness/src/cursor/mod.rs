@@ -5,7 +5,7 @@ mod transcript;
 mod workspace;
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use relic_extract::output::Carried;
 use relic_extract::{Parser, SubagentMeta, text};

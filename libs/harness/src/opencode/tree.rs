@@ -36,6 +36,10 @@ pub fn title(session_file: &Path) -> Option<String> {
     })
 }
 
+pub fn parent(session_file: &Path) -> Option<String> {
+    files::field(session_file, |session| session.text("parentID").map(text::name))
+}
+
 /// The session's own file is not written when a reply ends.
 pub fn watch(source: &mut Source) {
     let folder = storage(&source.path).join("message").join(&*source.stem());
