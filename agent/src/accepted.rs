@@ -60,19 +60,23 @@ impl AgentConfig {
         BTreeSet::from_iter(waiting.map(|store| store.name)).into_iter().collect()
     }
 
-    /// Each name is a store's, or `all`.
-    pub fn accept(&mut self, names: &[String]) -> anyhow::Result<()> {
-        let (state, known) = (State::of(self, false), relic_harness::store_names());
-        let mut accepted = Accepted::load(&state);
-        for name in names {
-            ensure!(name == ALL || known.contains(&name.as_str()), "`{name}` is none of: {}, {ALL}", known.join(", "));
-            let is_off = name != ALL && self.roots.stores.iter().all(|store| store.name != name);
+    /// Each name is a store's, or `all`. Unless `is_kept`, they are read with this config alone, as for a dry run.
+    pub fn accept(&mut self, names: &[String], is_kept: bool) -> anyhow::Result<()> {
+        let known = relic_harness::store_names();
+        for name in names.iter().filter(|name| *name != ALL) {
+            ensure!(known.contains(&name.as_str()), "`{name}` is none of: {}, {ALL}", known.join(", "));
+            let is_off = self.roots.stores.iter().all(|store| store.name != name);
             ensure!(!is_off, "{name} is turned off under [harnesses] in config.toml");
-            accepted
-                .0
-                .extend(known.iter().filter(|known| name == ALL || name == *known).map(|&known| known.to_owned()));
         }
-        accepted.save(&state)?;
+        let is_named = |store: &str| names.iter().any(|name| name == ALL || name == store);
+        if is_kept {
+            let state = State::of(self, false);
+            let mut accepted = Accepted::load(&state);
+            accepted.0.extend(known.into_iter().filter(|store| is_named(store)).map(str::to_owned));
+            accepted.save(&state)?;
+        } else {
+            self.roots.stores.iter_mut().for_each(|store| store.is_listed |= is_named(store.name));
+        }
         self.refresh_roots();
         Ok(())
     }

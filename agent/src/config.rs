@@ -112,12 +112,18 @@ impl Roots {
 
     /// The roots in a copy of a home folder, or of a harness's folder itself, whatever its name.
     pub fn of_home_copy(dir: impl AsRef<Path>) -> Self {
-        let (dir, adapters) = (dir.as_ref(), || relic_harness::ALL.iter().copied());
+        Self::of_stores_in_copy(dir.as_ref(), |_| true)
+    }
+
+    /// The same for the stores that `is_read` picks. Nothing in a copy waits to be accepted.
+    pub fn of_stores_in_copy(dir: &Path, is_read: impl Fn(&Store) -> bool) -> Self {
+        let adapters = || relic_harness::ALL.iter().copied();
         let stores = adapters().flat_map(|adapter| {
             let usual = adapter.profile().folders.iter().map(move |folder| Store::at(adapter, dir.join(folder)));
             usual.chain(Store::of_apps(adapter, dir))
         });
-        let home = Self::of_stores(stores.collect(), |_| true);
+        let stores: Vec<Store> = stores.collect();
+        let is_home = stores.iter().flat_map(Store::roots).any(|root| root.exists());
         let is_named = |adapter: &&dyn Adapter| adapter.profile().folders.iter().any(|folder| dir.ends_with(folder));
         // Several harnesses have a prompt history of the same name.
         let has_store = |adapter: &&dyn Adapter| {
@@ -126,7 +132,9 @@ impl Roots {
         };
         let owner = adapters().find(is_named).or_else(|| adapters().find(has_store));
         // A home folder often has a `projects` folder of its own, so the harnesses' folders come first.
-        let Some(owner) = owner.filter(|_| !home.all().any(Path::exists)) else { return home };
+        let Some(owner) = owner.filter(|_| !is_home) else {
+            return Self { stores: Vec::new(), ..Self::of_stores(stores, is_read) };
+        };
         let mut roots = Self::default();
         roots.add(owner, dir.to_owned());
         roots

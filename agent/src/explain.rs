@@ -95,3 +95,12 @@ impl Explainer {
         })
     }
 }
+
+/// The name of a folder's project, if a push would send it.
+pub async fn project_unless_off(config: &AgentConfig, hub: &HubClient, cwd: &str) -> anyhow::Result<Option<String>> {
+    if config.off_paths.fits(cwd) {
+        return Ok(None);
+    }
+    let explained = Explainer::new(config, rules(config, hub).await?)?.folder(cwd);
+    Ok(explained.filter(|folder| folder.level != Sharing::Off).map(|folder| folder.own_name))
+}

@@ -49,13 +49,13 @@ mod unread;
 
 pub use client::{ClientError, HubAddress, HubClient, install_tls_provider};
 pub use config::{AgentConfig, PushOptions, Roots, Store};
-pub use explain::{Explainer, Explanation, rules};
+pub use explain::{Explainer, Explanation, project_unless_off, rules};
 pub use held::{Held, Release};
 pub use hub::OnEvent;
 pub use memory::may_hold_notes;
 pub use off_paths::{OffPaths, behind_links};
 pub use pass::Pass;
-pub use places::{LocalProject, local_projects, machine_id, project_unless_off};
+pub use places::{LocalProject, local_projects, machine_id};
 pub use plan::{held_back, pending_bytes, release, survey};
 pub use project::project_of;
 pub use relic_harness::{Layout, Source};

@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 use relic_harness::{Layout, Source};
-use relic_proto::sharing::{ProjectKey, Sharing};
+use relic_proto::sharing::ProjectKey;
 use relic_proto::sync::{Project, ProjectBasis};
 
 use crate::input::Input;
@@ -14,7 +14,7 @@ use crate::sniff::identify;
 use crate::state::State;
 use crate::trail::Start;
 use crate::transcript::CHUNK_BYTES;
-use crate::{AgentConfig, Explainer, HubClient, Roots, off_folders, plan, rules};
+use crate::{AgentConfig, Roots, accepted, off_folders, plan};
 
 /// A prompt history outlives transcripts, so it may be all that is left of a project.
 fn prompt_folders(history: &Source) -> io::Result<BTreeSet<String>> {
@@ -93,19 +93,11 @@ pub fn local_projects(config: &AgentConfig) -> anyhow::Result<Vec<LocalProject>>
     Ok(found)
 }
 
-/// The name of a folder's project, if a push would send it.
-pub async fn project_unless_off(config: &AgentConfig, hub: &HubClient, cwd: &str) -> anyhow::Result<Option<String>> {
-    if config.off_paths.fits(cwd) {
-        return Ok(None);
-    }
-    let explained = Explainer::new(config, rules(config, hub).await?)?.folder(cwd);
-    Ok(explained.filter(|folder| folder.level != Sharing::Off).map(|folder| folder.own_name))
-}
-
 /// The random id by which hubs know this machine.
 pub fn machine_id(config: &AgentConfig) -> anyhow::Result<String> {
     let state = State::of(config, false);
     // Whoever holds the lock has made the id, or is just about to.
     let _lock = state.try_lock()?;
+    accepted::remember_first(&state)?;
     Ok(state.machine(&config.machine_name)?.id)
 }

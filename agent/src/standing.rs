@@ -67,7 +67,7 @@ pub fn is_visit_off(off: &mut Off, projects: &mut Projects, folder: &Path, start
 
 /// The folders by which a visit to `path` is judged: where it lies as written, and behind any links.
 pub fn visited_folders(projects: &Projects, path: &str) -> Vec<PathBuf> {
-    let in_home = ["~", "$HOME", "${HOME}"].iter().find_map(|home| Path::new(path).strip_prefix(home).ok());
+    let in_home = Path::new(path).strip_prefix("~").ok();
     let path = in_home.zip(projects.home()).map_or_else(|| path.into(), |(rest, home)| home.join(rest));
     let parent = |path: &Path| path.parent().unwrap_or(path).to_owned();
     if !projects.is_on_this_disk() || !path.is_absolute() {

@@ -55,7 +55,7 @@ impl Hub {
         let loopback_user = identity::sole_loopback_user(&auth).await?.map(|user| user.name);
 
         let (tasks, stop) = (store.tasks.clone(), CancellationToken::new());
-        let any_moved = lineage::settle_stored(&store).await?;
+        let any_moved = lineage::settle_stored(&store).await? | lineage::visits::check_stored(&store).await?;
         let followers = Followers::start(store.clone(), &config.embed, &stop).await?;
         if any_moved {
             // Facets are counted by the index alone.

@@ -57,7 +57,8 @@ impl<'a> Listing<'a> {
                 || rules.iter().any(|folder| lies_in(&file.path, folder))
                 || file.path.canonicalize().is_ok_and(|real| real.ends_with(rest));
             // An import must not carry a project's notes past that project's `off`.
-            let is_notes = ["projects", "memories"].iter().any(|name| lies_in(&file.path, &root.join(name)));
+            let is_notes =
+                ["projects", "memories", "memories_v2"].iter().any(|name| lies_in(&file.path, &root.join(name)));
             if (is_managed || lies_in(&file.path, root)) && !is_notes {
                 self.add(profile.name, MemoryScope::User, root, &file.path);
             }

@@ -51,7 +51,7 @@ pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
     };
     output::note(format!("{machine} is enrolled at {} as {}.", enrolment.url, enrolment.user));
     if !args.yes {
-        output::note("Nothing is sent before you have answered. If you stop, the same command goes on from here.");
+        output::note("If you stop, the same command goes on from here.");
     }
 
     let address = HubAddress { token: Some(enrolment.token.clone()), ..address };

@@ -37,7 +37,7 @@ pub struct Args {
     #[arg(long, value_name = "ID", conflicts_with = "dry_run")]
     release: Vec<String>,
     /// Start reading a harness or app that an upgrade has found, or `all`. May be repeated
-    #[arg(long, value_name = "NAME", value_delimiter = ',', conflicts_with_all = ["dry_run", "from"])]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', conflicts_with = "from")]
     accept: Vec<String>,
     /// Print the summary as JSON
     #[arg(long)]
@@ -52,7 +52,7 @@ pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
     small_pages::prefer();
     let mut config = settings.agent_config()?;
     if !args.accept.is_empty() {
-        config.accept(&args.accept)?;
+        config.accept(&args.accept, !args.dry_run)?;
     }
     if let Some(folder) = &args.from {
         config.roots = settings.roots_of_copy(folder)?;

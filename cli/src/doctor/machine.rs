@@ -76,7 +76,10 @@ pub fn roots(agent: &AgentConfig, findings: &mut Vec<Finding>) -> bool {
             format!("If they are elsewhere, set {}, or [roots] in config.toml.", root_variables()),
         ));
     }
-    let remedy = format!("Let your user read it. `relic scan` names all {}.", scan.problems.len());
+    let remedy = format!(
+        "Check that your user may read it, and that its harness opens it. `relic scan` names all {}.",
+        scan.problems.len()
+    );
     findings.extend(scan.problems.iter().take(LISTED_PROBLEMS).map(|problem| ROOTS.warn(problem, &remedy)));
     let remedy = "A newer relic may read them. Or copy them beside the harness's other transcripts.";
     findings.extend(unread(agent).map(|unread| ROOTS.warn(unread, remedy)));

@@ -78,6 +78,8 @@ pub async fn examine(settings: &Settings) -> Vec<Finding> {
     findings.extend(held.map(|held| Check("held").warn(held, held::REMEDY)));
 
     let claude_roots = agent.iter().flat_map(|agent| &agent.roots.claude).filter(|root| root.is_dir());
+    // Claude Desktop keeps the transcripts of its tasks.
+    let claude_roots = claude_roots.filter(|root| root.iter().all(|name| name != "local-agent-mode-sessions"));
     findings.extend(claude_roots.map(|root| cleanup::examine(root, is_kept)));
     findings
 }

@@ -121,15 +121,17 @@ impl Settings {
     /// The roots in a copy of a home folder, or of a harness's folder.
     pub fn roots_of_copy(&self, folder: &Path) -> anyhow::Result<Roots> {
         let resolved = folder.read_dir().and_then(|_| folder.canonicalize());
-        let roots =
-            Roots::of_home_copy(resolved.with_context(|| format!("cannot read the folder {}", folder.display()))?);
-        // Without its stores, nothing in the copy waits to be accepted.
-        Ok(if roots.stores.is_empty() { roots } else { Roots { stores: Vec::new(), ..self.roots_of(roots.stores) } })
+        let resolved = resolved.with_context(|| format!("cannot read the folder {}", folder.display()))?;
+        Ok(Roots::of_stores_in_copy(&resolved, |store| self.reads(store)))
     }
 
     fn roots_of(&self, mut stores: Vec<Store>) -> Roots {
-        stores.retain(|store| self.file.harnesses.off.iter().all(|off| off.0.0 != store.name));
+        stores.retain(|store| self.reads(store));
         Roots::of_stores(stores, |_| true)
+    }
+
+    fn reads(&self, store: &Store) -> bool {
+        self.file.harnesses.off.iter().all(|off| off.0.0 != store.name)
     }
 }
 

@@ -15,9 +15,15 @@ pub struct Json(CstRootNode);
 impl Json {
     /// Blank text counts as an empty object.
     pub fn parse(text: &str) -> anyhow::Result<Self> {
+        if !text.trim().is_empty() {
+            serde_json::from_str::<IgnoredAny>(text).context("it is not JSON")?;
+        }
+        Self::parse_loosely(text)
+    }
+
+    /// Also takes comments, trailing commas and bare keys.
+    pub fn parse_loosely(text: &str) -> anyhow::Result<Self> {
         let text = if text.trim().is_empty() { "{}\n" } else { text };
-        // The parser also takes comments and trailing commas, which Claude Code refuses.
-        serde_json::from_str::<IgnoredAny>(text).context("it is not JSON")?;
         ensure!(!text.contains(MASK), "it holds the noncharacter U+FDD0");
         let root = CstRootNode::parse(&text.replace("\\u", MASK), &Default::default()).context("it is not JSON")?;
         ensure!(root.object_value().is_some(), "it is not a JSON object");

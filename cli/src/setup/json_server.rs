@@ -75,7 +75,7 @@ mod tests {
     fn a_command_that_is_a_list_is_added_moved_and_removed() {
         let (table, fields) = (&["mcp", "servers"], r#"{"type": "local"}"#);
         let shape =
-            JsonServer { table, fields, arguments_key: None, variables_key: "environment", variable_mark: None };
+            JsonServer { table, fields, arguments_key: None, variables_key: "environment", ..JsonServer::USUAL };
         let mut json = Json::parse(r#"{"theme": "dark"}"#).unwrap();
         let mut after = |program: &str, goal| {
             edit(&mut json, &shape, &Launch { program: program.into(), ..Launch::default() }, goal).unwrap();

@@ -59,10 +59,12 @@ pub fn plan(adapter: &dyn Adapter, host: &Host, launch: &Launch, goal: Goal) -> 
                     );
                 }
             }
-            Edit::plan_json(&file, |json| json_server::edit(json, &shape, launch, goal))
+            Edit::plan_json(&file, shape.is_strict, |json| json_server::edit(json, &shape, launch, goal))
         }
         Registration::TomlServer(file) => toml_server::plan(&file, launch, goal),
-        Registration::JsonHooks(shape) => Edit::plan_json(&shape.file, |json| hooks::edit(json, &shape, launch, goal)),
+        Registration::JsonHooks(shape) => {
+            Edit::plan_json(&shape.file, true, |json| hooks::edit(json, &shape, launch, goal))
+        }
     };
     adapter.registrations(host).into_iter().map(plan).collect()
 }
@@ -95,9 +97,13 @@ impl Edit {
         plan().with_context(|| format!("nothing was changed, because {} cannot be edited", path.display()))
     }
 
-    fn plan_json(path: &Path, edit: impl FnOnce(&mut Json) -> anyhow::Result<Vec<Change>>) -> anyhow::Result<Self> {
+    fn plan_json(
+        path: &Path,
+        is_strict: bool,
+        edit: impl FnOnce(&mut Json) -> anyhow::Result<Vec<Change>>,
+    ) -> anyhow::Result<Self> {
         Self::plan(path, |text, changes| {
-            let mut json = Json::parse(text)?;
+            let mut json = if is_strict { Json::parse(text)? } else { Json::parse_loosely(text)? };
             *changes = edit(&mut json)?;
             Ok(json.text())
         })

@@ -144,12 +144,12 @@ fn relatives_show_only_where_they_are_shared_and_branches_follow_pushes() {
 
     assert_contains(&page(&hub, &tom, &parent), "Stray");
     let probe = format!("{parent}?row={}", row_ids(&hidden)[0]);
-    for path in [&parent, &child, &probe, &format!("{parent}/recap"), &format!("{child}/recap")] {
+    for path in [&parent, &probe, &format!("{parent}/recap")] {
         let html = page(&hub, &tom, path).to_lowercase();
         assert!(["walrus", "vault", ".a1", "forget this"].iter().all(|secret| !html.contains(secret)), "{html}");
     }
-    for end in [".a1", ".a1/recap"] {
-        assert_eq!(hub.get_as(Some(&tom), &format!("{parent}{end}")).status, 404);
+    for path in [format!("{parent}.a1"), format!("{parent}.a1/recap"), format!("{child}/recap"), child] {
+        assert_eq!(hub.get_as(Some(&tom), &path).status, 404);
     }
 
     assert!(!own.contains("Abandoned branch"));

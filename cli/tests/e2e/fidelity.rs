@@ -155,3 +155,32 @@ fn status_and_doctor_tell_of_a_transcript_where_no_push_looks() {
         assert_contains(&laptop.run(&[command]).stdout, &said);
     }
 }
+
+#[test]
+fn a_sentence_after_a_slash_command_is_a_prompt() {
+    let hub = TestHub::start();
+    let command = |name: &str, arguments: &str| {
+        format!("<command-name>/{name}</command-name>\n<command-args>{arguments}</command-args>")
+    };
+    let mut session = Transcript::claude(&uuid(1));
+    session.user(&command("model", "opus")).user(&command("goal", "make the tests pass again"));
+    hub.host.write(session.user("<local-command-stdout>Goal set: make the tests pass again</local-command-stdout>"));
+    hub.host.push();
+    let answer = hub.get(&format!("/sessions/{}?role=user", uuid(1)));
+    assert_eq!(column(&answer["rows"], "text"), ["/goal make the tests pass again"]);
+    assert_eq!(answer["session"]["title"], "/goal make the tests pass again");
+}
+
+#[test]
+fn text_in_an_unknown_attachment_or_block_is_a_problem() {
+    let hub = TestHub::start();
+    let words = "please mend the broken build";
+    let mut session = Transcript::claude(&uuid(1));
+    session.user("go").line(json!({"type": "attachment", "attachment": {"type": "spoken", "prompt": words}}));
+    hub.host
+        .write(session.line(json!({"type": "assistant", "message": {"content": [{"type": "aside", "data": words}]}})));
+    hub.host.push();
+    let status = hub.host.ok(&["status"]).stdout;
+    assert_contains(&status, "`attachment/spoken`");
+    assert_contains(&status, "`assistant/aside`");
+}

@@ -39,7 +39,8 @@ fn a_gateways_spelling_of_a_model_has_its_price() {
     let Some(hub) = hub_with_case("model-spellings") else { return };
     for (model, dollars) in [("claude-opus-4.7", 5.0), ("anthropic/claude-sonnet-4.6", 3.0), ("claude-haiku-4.5", 1.0)]
     {
-        assert_eq!(cost(&hub, &format!("model={model}")), dollars, "{model}");
+        // Each has 50,000 input tokens.
+        assert_eq!(cost(&hub, &format!("model={model}")), dollars / 20.0, "{model}");
     }
     assert_eq!(hub.get("/usage")["total"]["unpriced_models"], json!([]));
 }

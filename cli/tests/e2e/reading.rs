@@ -183,6 +183,6 @@ fn bash_completes_commands_and_values() {
         COMP_WORDS=(relic sess); COMP_CWORD=1; _relic relic sess relic; echo "${COMPREPLY[@]}"
         COMP_WORDS=(relic tail --harness c); COMP_CWORD=3; _relic relic c --harness; echo "${COMPREPLY[@]}""#;
     let output = machine.program("bash").args(["-c", script]).output().unwrap();
-    assert_eq!(String::from_utf8_lossy(&output.stdout), "sessions session\nclaude codex\n");
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "sessions session\nclaude codex cursor copilot\n");
     assert_contains(&machine.fails(2, &["completions", "csh"]), "zsh");
 }

@@ -185,8 +185,8 @@ fn relatives_in_private_places_stay_private(hub: &TestHub, laptop: &Machine) {
     let token = hub.token_for("tom", "read");
     let as_tom = |path: &str| hub.get_as(Some(&token), path).ok();
 
-    assert_eq!(column(&hub.get("/sessions/00000007/recap")["files"], "path"), ["src/only7.rs"]);
+    assert_eq!(column(&hub.get("/sessions/00000007/recap")["files"], "path"), [in_folder("blog/src/only7.rs")]);
     assert_eq!(as_tom("/sessions/00000007/recap")["files"], json!([]));
-    assert_eq!(as_tom("/blame?path=only8.rs")["sessions"][0]["turns"][0]["prompt"]["text"], "The brief");
-    assert_eq!(as_tom(&format!("/sessions/{}.a1/resume", uuid(8)))["command"], json!(null));
+    assert_eq!(as_tom("/blame?path=only8.rs")["sessions"], json!([]));
+    assert_eq!(hub.get_as(Some(&token), &format!("/sessions/{}.a1/resume", uuid(8))).status, 404);
 }

@@ -188,3 +188,14 @@ fn what_is_not_ours_or_cannot_be_read_is_left_alone() {
         assert_eq!(read(&servers), theirs);
     }
 }
+
+#[test]
+fn settings_with_comments_gain_the_server_and_keep_them() {
+    let machine = Machine::new("laptop");
+    let file = machine.write_file(".openclaw/openclaw.json", "{\n  // Mine.\n  theme: 'dark',\n}\n");
+    machine.ok(&["setup", "openclaw"]);
+    let text = read(&file);
+    assert!(text.contains("// Mine.\n  theme: 'dark',") && text.contains("\"relic\""), "{text}");
+    machine.ok(&["setup", "openclaw", "--undo"]);
+    assert_eq!(read(file), "{\n  // Mine.\n  theme: 'dark',\n}\n");
+}

@@ -58,6 +58,25 @@ fn a_new_install_reads_every_store_even_one_that_appears_later() {
 }
 
 #[test]
+fn a_new_install_that_shares_before_its_first_push_reads_every_store() {
+    let hub = TestHub::start();
+    write_session(&hub.host, XCODE, 1);
+    hub.host.ok(&["share", "--default", "team"]);
+    hub.host.push();
+    assert_eq!(sessions(&hub), [uuid(1)]);
+}
+
+#[test]
+fn a_dry_run_shows_what_accepting_would_send_and_accepts_nothing() {
+    let hub = TestHub::start();
+    let Some(laptop) = upgraded_laptop(&hub) else { return };
+    laptop.push();
+    assert_eq!(laptop.json(&["push", "--accept", "all", "--dry-run"])["files_sent"], 2);
+    laptop.push();
+    assert_eq!(sessions(&hub), [uuid(1)]);
+}
+
+#[test]
 fn after_an_upgrade_new_stores_wait_and_push_status_and_doctor_say_so() {
     let hub = TestHub::start();
     let Some(laptop) = upgraded_laptop(&hub) else { return };
@@ -120,7 +139,9 @@ fn assert_known_counts(archive: &str) {
             let path = |id| format!("/sessions/{}?harness={harness}&limit=200&{filters}", crate::support::encode(id));
             column(&listed, "id").iter().map(|id| hub.all_pages(&path(id), "rows").as_array().unwrap().len()).sum()
         };
-        counts["sessions"] = listed.as_array().unwrap().len().into();
+        // The known count is of transcripts, and Copilot's subagents share their parent's.
+        let has_transcript = |session: &&Value| harness != "copilot" || session["parent"].is_null();
+        counts["sessions"] = listed.as_array().unwrap().iter().filter(has_transcript).count().into();
         (counts["prompts"], counts["tool_calls"]) = (rows("kind=text&role=user").into(), rows("kind=tool_call").into());
         let found = Value::from_iter(known.as_object().unwrap().keys().map(|name| (name, counts[name].clone())));
         assert_eq!(&found, known, "{harness}");

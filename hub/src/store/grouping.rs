@@ -23,7 +23,7 @@ enum Evidence {
     Remote,
     Checkout,
     PlainFolder,
-    /// It was gone when it was pushed, and its sessions recorded a branch.
+    /// It was gone when it was pushed, and it had worktrees or its sessions recorded a branch.
     GoneWithBranch,
     Gone,
 }
@@ -53,6 +53,11 @@ impl Folder<'_> {
 
 fn last_segment(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
+}
+
+/// The checkout that holds the worktree at `path`, if it lies inside one.
+fn checkout_of(path: &str) -> Option<&str> {
+    WORKTREE_FOLDERS.iter().find_map(|folder| Some(path.split_once(folder)?.0))
 }
 
 /// One machine's folders.
@@ -91,7 +96,18 @@ impl<'a> Disk<'a> {
             // A folder that was seen without a remote, and later with one, may have been reused.
             return (is_same && (is_gone || first.evidence != Evidence::Remote)).then_some(first);
         }
-        is_gone.then(|| self.repository_around(path).or_else(|| self.repository_of_worktree(path)))?
+        let by_worktree = || self.worktree_with_remote(path).filter(|_| folder.is_repository());
+        is_gone.then(|| {
+            by_worktree().or_else(|| self.repository_around(path)).or_else(|| self.repository_of_worktree(path))
+        })?
+    }
+
+    fn worktree_with_remote(&self, path: &str) -> Option<&'a Folder<'a>> {
+        let below = self.by_path.range::<str, _>((Bound::Excluded(path), Bound::Unbounded));
+        let mut below = below.take_while(|(other, _)| other.starts_with(path));
+        below
+            .find(|(other, folder)| folder.evidence == Evidence::Remote && checkout_of(other) == Some(path))
+            .map(|(_, folder)| *folder)
     }
 
     fn repository_at(&self, path: &str) -> Option<&'a Folder<'a>> {
@@ -167,7 +183,12 @@ fn hosts(places: &BTreeMap<i32, Place>, gone: &HashMap<i32, bool>) -> HashMap<(i
         machines.entry(place.machine_id).or_default().push(Folder { place, compared, evidence });
     }
     let mut hosts = HashMap::new();
-    for folders in machines.values() {
+    for folders in machines.values_mut() {
+        let checkouts: HashSet<String> =
+            folders.iter().filter_map(|it| checkout_of(it.compared.key())).map(str::to_owned).collect();
+        for folder in folders.iter_mut().filter(|folder| checkouts.contains(folder.compared.key())) {
+            folder.evidence = folder.evidence.min(Evidence::GoneWithBranch);
+        }
         let disk = Disk::new(folders);
         // A merge is the owner's own word on where a folder belongs.
         for folder in folders.iter().filter(|it| it.evidence != Evidence::Remote && it.place.site == it.place.own_site)

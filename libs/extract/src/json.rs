@@ -105,6 +105,12 @@ impl<'a> Json<'a> {
         if let Self::Bool(value) = self.get(key) { Some(*value) } else { None }
     }
 
+    /// Looks into a value that may have been left as text for its bulk.
+    pub fn unpacked<T>(&self, look: impl FnOnce(&Json) -> T) -> T {
+        let Self::Skipped(text) = self else { return look(self) };
+        look(&Json::parse(&crate::repair::replace_lone_surrogates(text)).unwrap_or(Json::Null))
+    }
+
     pub fn as_integer(&self) -> Option<i64> {
         match self {
             Self::Number(number) => number.as_i64().or_else(|| number.as_f64().map(|value| value as i64)),

@@ -21,7 +21,7 @@ impl Reported {
     /// One problem for each type in a file.
     pub fn report(&mut self, record_type: &str, record: &Json) -> Option<Problem> {
         let key = Key::of(&[record_type.as_bytes()]);
-        if self.0.len() >= REPORTED_TYPES || self.0.contains(&key) || !holds_text(record) {
+        if self.0.len() >= REPORTED_TYPES || self.0.contains(&key) || !holds_text(record, true) {
             return None;
         }
         self.0.push(key);
@@ -34,14 +34,18 @@ impl Reported {
     }
 }
 
-fn holds_text(value: &Json) -> bool {
+/// Bulky values are opened once: one that is nested without end would otherwise overflow the stack.
+fn holds_text(value: &Json, opens_bulk: bool) -> bool {
     match value {
-        Json::String(text) => {
-            let foreign = || text.chars().filter(|letter| !letter.is_ascii() && letter.is_alphabetic());
-            text.split_whitespace().nth(WORDS - 1).is_some() || foreign().nth(FOREIGN_LETTERS - 1).is_some()
-        }
-        Json::Array(items) => items.iter().any(holds_text),
-        Json::Object(fields) => fields.iter().any(|(name, field)| name != "cwd" && holds_text(field)),
+        Json::String(text) => is_prose(text),
+        Json::Array(items) => items.iter().any(|item| holds_text(item, opens_bulk)),
+        Json::Object(fields) => fields.iter().any(|(name, field)| name != "cwd" && holds_text(field, opens_bulk)),
+        Json::Skipped(_) => opens_bulk && value.unpacked(|bulk| holds_text(bulk, false)),
         _ => false,
     }
+}
+
+pub fn is_prose(text: &str) -> bool {
+    let foreign = || text.chars().filter(|letter| !letter.is_ascii() && letter.is_alphabetic());
+    text.split_whitespace().nth(WORDS - 1).is_some() || foreign().nth(FOREIGN_LETTERS - 1).is_some()
 }

@@ -195,6 +195,8 @@ pub struct JsonServer {
     pub variables_key: &'static str,
     /// Text that the harness takes for the start of a variable, and that a path therefore can't hold.
     pub variable_mark: Option<&'static str>,
+    /// The harness refuses a file with comments, so relic tells of one instead of editing it.
+    pub is_strict: bool,
 }
 
 impl JsonServer {
@@ -205,5 +207,6 @@ impl JsonServer {
         arguments_key: Some("args"),
         variables_key: "env",
         variable_mark: Some("${"),
+        is_strict: false,
     };
 }

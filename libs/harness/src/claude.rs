@@ -88,13 +88,7 @@ impl Adapter for Claude {
         // The file of servers lies beside the default folder, but inside a chosen one. Its old name comes first.
         let usual = host.variables.get(VARIABLE).unwrap_or(&host.home).join(".claude.json");
         let servers = Some(root.join(".config.json")).filter(|old| old.exists()).unwrap_or(usual);
-        let shape = JsonServer {
-            table: &["mcpServers"],
-            fields: r#"{"type": "stdio"}"#,
-            arguments_key: Some("args"),
-            variables_key: "env",
-            variable_mark: Some("${"),
-        };
+        let shape = JsonServer { fields: r#"{"type": "stdio"}"#, is_strict: true, ..JsonServer::USUAL };
         let hooks = JsonHooks {
             file: root.join("settings.json"),
             // `Stop` fires neither after an API error or an interrupt, nor while a subagent works in the background.

@@ -32,7 +32,11 @@ impl Adapter for Codex {
             title_index: Some(TitleIndex { file: "session_index.jsonl", read: relic_extract::codex_titles }),
             resume: Some(Resume { line: "codex resume ", line_before_dash: "codex resume -- " }),
             retention_days: None,
-            memory: Memory { user: &["AGENTS.override.md", "AGENTS.md"], notes: &["memories/"], project: &[] },
+            memory: Memory {
+                user: &["AGENTS.override.md", "AGENTS.md"],
+                notes: &["memories/", "memories_v2/"],
+                project: &[],
+            },
         }
     }
 

@@ -215,7 +215,7 @@ fn call(request: &Json, input: &Json, rows: &mut Rows) {
     };
     let tool = tool.strip_prefix("mcp__workspace__").unwrap_or(tool);
     let call = describe(tool, input, rows.cwd()).unwrap_or_else(|| Call::generic(input, rows.cwd()));
-    rows.call(tool, request.text("id"), action(tool), call);
+    rows.call(tool, request.text("id"), action(tool), input, call);
 }
 
 fn describe(tool: &str, input: &Json, cwd: Option<&str>) -> Option<Call> {

@@ -144,12 +144,19 @@ impl<'a> Rows<'a> {
     }
 
     /// `action` is what the tool does. Name an MCP tool `mcp__SERVER__TOOL`, so that relic's own are recognised.
-    pub fn call(&mut self, tool: &str, id: Option<&str>, action: Action, call: Call) {
-        self.call_with(tool, id, Activity { action, ..Activity::default() }, call);
+    pub fn call(&mut self, tool: &str, id: Option<&str>, action: Action, input: &Json, call: Call) {
+        self.call_with(tool, id, Activity { action, ..Activity::default() }, input, call);
     }
 
     /// The same for a call that has more to its activity, such as the process that it polls.
-    pub fn call_with(&mut self, tool: &str, id: Option<&str>, mut activity: Activity, call: Call) {
+    pub fn call_with(&mut self, tool: &str, id: Option<&str>, mut activity: Activity, input: &Json, call: Call) {
+        if let Some(trace) = &mut self.output.trace {
+            let cwd = self.output.carried.cwd.as_deref();
+            trace.visit_input(input, cwd);
+            if activity.action == Action::Script {
+                trace.visit_script(&call.text, cwd);
+            }
+        }
         let row = self.output.carried.calls.call_row(tool, id, call);
         activity.action = match row.label.as_deref() {
             Some(label::SHELL) => Action::Shell,

@@ -143,7 +143,8 @@ impl ShareAnswer {
         let older = self.older_agents.iter().map(|machine| {
             format!(
                 "{machine} runs relic 0.1, which goes by project and not by folder. Until it is upgraded it may \
-                 still send work from an off folder, which the hub then keeps private."
+                 still send work from an off folder. The hub keeps private the sessions that start there, \
+                 but not those that go there later."
             )
         });
         kept_off.chain(older).collect()

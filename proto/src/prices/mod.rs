@@ -17,6 +17,9 @@ pub use self::litellm::read_litellm;
 /// whose `long_above` lies between two applies from the next.
 pub const LONG_PROMPTS: [u64; 7] = [32_000, 100_000, 128_000, 200_000, 256_000, 272_000, 512_000];
 
+/// LiteLLM lists these makers' own prices only under a prefix.
+const MAKERS: [&str; 7] = ["dashscope/", "deepseek/", "minimax/", "mistral/", "moonshot/", "xai/", "zai/"];
+
 crate::named_enum! {
     /// A speed other than the standard one. Anthropic's fast mode and OpenAI's priority tier are both `fast`.
     Tier { Fast = "fast", Ultrafast = "ultrafast", Flex = "flex" }
@@ -184,11 +187,16 @@ impl Prices {
     }
 }
 
-/// A name with a provider or a date fits only itself, since a reseller's price is not the maker's.
+/// A name with a reseller or a date fits only itself, since a reseller's price is not the maker's.
 fn find<'a>(prices: &'a BTreeMap<String, Price>, model: &str) -> Option<&'a Price> {
     let wanted = family(model);
     let of_family = || prices.iter().find(|(name, _)| name.len() == wanted.len() && undotted(name) == wanted);
-    prices.get(model).or_else(|| of_family().map(|(_, price)| price))
+    let of_maker = || {
+        let is_makers =
+            |name: &str| MAKERS.iter().any(|maker| name.strip_prefix(maker).map(undotted).as_ref() == Some(&wanted));
+        prices.iter().find(|(name, _)| is_makers(name))
+    };
+    prices.get(model).or_else(|| of_family().or_else(of_maker).map(|(_, price)| price))
 }
 
 /// One model's rates on some [`Terms`].
@@ -283,6 +291,14 @@ mod tests {
             ["gpt-5", "nova", "o3"].map(|model| prices.tariff(model).unwrap().cost_usd(MILLION_IN))
         };
         assert_eq!([input_prices("2099-01-01"), input_prices("2020-01-01")], [[7.0, 9.0, 2.0], [1.25, 9.0, 2.0]]);
+    }
+
+    #[test]
+    fn a_makers_prefix_prices_the_bare_name_and_a_resellers_does_not() {
+        let list = r#"{"moonshot/kimi-k2.5": {"input": 3, "output": 3}, "together/nova": {"input": 9, "output": 9}}"#;
+        let prices: Prices = serde_json::from_str(list).unwrap();
+        assert_eq!(prices.tariff("kimi-k2.5").unwrap().cost_usd(MILLION_IN), 3.0);
+        assert!(prices.tariff("nova").is_none());
     }
 
     #[test]

@@ -97,3 +97,17 @@ fn real_work_whose_checkouts_are_gone_has_one_project_for_each_folder() {
     // The fifth repository makes six: it has three remotes, and three unrelated folders name none.
     assert_eq!(projects(&hub).len(), 10, "{:?}", projects(&hub));
 }
+
+#[test]
+fn a_checkout_that_is_gone_takes_the_remote_of_its_worktrees() {
+    let hub = TestHub::start();
+    let header = serde_json::json!({"id": uuid(1), "cwd": "/work/shop/.worktrees/fix", "git": {"repository_url": "https://example.com/acme/shop"}});
+    hub.host.write(
+        Transcript::codex(&uuid(1)).line(serde_json::json!({"type": "session_meta", "payload": header})).user("heron"),
+    );
+    for (number, folder) in [(2, "/work/shop"), (3, "/work/shop/build")] {
+        hub.host.write(Transcript::claude(&uuid(number)).cwd(folder).branch("HEAD").user("heron"));
+    }
+    hub.host.push();
+    assert_eq!(projects(&hub), [("example.com/acme/shop".to_owned(), 3)]);
+}

@@ -53,3 +53,14 @@ up.kill()";
     let shown = hub.host.program(python).args(["-c", ON_A_TERMINAL]).args(up).output().unwrap();
     assert_contains(&String::from_utf8_lossy(&shown.stdout), "/ui/sign-in?code=relicinv_");
 }
+
+#[test]
+fn no_answer_allows_another_origin() {
+    let hub = TestHub::start();
+    for (method, path) in [("GET", "/search?q=a"), ("GET", "/ui"), ("OPTIONS", "/search"), ("OPTIONS", "/mcp")] {
+        let request =
+            hub.request(method.parse().unwrap(), path, Some(&hub.token)).header("Origin", "https://example.com");
+        let headers = crate::support::Answer::of(request.header("Access-Control-Request-Method", "GET")).headers;
+        assert!(headers.keys().all(|name| !name.as_str().starts_with("access-control-")), "{path}: {headers:?}");
+    }
+}

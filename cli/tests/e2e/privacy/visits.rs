@@ -69,7 +69,13 @@ fn every_way_into_a_file_there_closes_a_claude_code_session() {
         ("Grep", json!({"pattern": "hidden", "path": scene.tax})),
         ("mcp__files__read_many", json!({"paths": [file]})),
         ("mcp__files__list", json!({"dir_path": scene.tax})),
+        ("mcp__browser__open", json!({"url": format!("file://{file}")})),
+        ("mcp__files__read", json!({"source": "../tax/return.txt", "lines": 9})),
         ("Bash", json!({"command": "cd ~/tax && cat return.txt"})),
+        ("Bash", json!({"command": "(cd \"$HOME/tax\" 2>/dev/null && ls)"})),
+        ("Bash", json!({"command": "if pushd ../tax > /dev/null; then ls; fi"})),
+        ("Bash", json!({"command": "cd && cd -P tax && ls"})),
+        ("Bash", json!({"command": "bash -c 'cd ~/tax && ls'"})),
     ];
     let selection = format!("<ide_selection>The user selected the lines 1 to 2 from {file}:\nhidden</ide_selection>");
     let lines: [Value; 3] = [
@@ -244,4 +250,92 @@ fn the_released_hub_gets_no_more_of_such_a_session_and_the_user_is_told() {
     scene.it.write(&scene.session);
     assert_contains(&scene.it.laptop.push().stderr, "the hub is too old to turn what it has private");
     assert_lacks(&scene.it.wire(), &["unsent", "hidden"]);
+}
+
+#[test]
+fn a_stored_visit_closes_with_the_rule_and_opens_without_it_though_its_transcript_is_gone() {
+    let mut scene = Scene::new();
+    scene.it.keep_off(&[]);
+    scene.it.work(2, &scene.shop, "elsewhere");
+    let session = scene.read_the_return().clone();
+    let transcript = scene.it.write(&session);
+    scene.it.push();
+    std::fs::remove_file(transcript).unwrap();
+    scene.it.laptop.ok(&["share", &scene.tax, "off"]);
+    assert_eq!(scene.it.seen_by_teammate(), ["elsewhere"]);
+    scene.it.laptop.ok(&["share", "--remove", &scene.tax]);
+    assert_eq!(scene.it.seen_by_teammate(), ["before", "elsewhere"]);
+}
+
+#[test]
+fn every_way_there_closes_a_session_of_another_harness() {
+    let scene = Scene::new();
+    let (shop, tax, file) = (&scene.shop, &scene.tax, format!("{}/return.txt", scene.tax));
+    let write = |path: String, lines: &[Value]| {
+        scene.it.laptop.write_file(path, String::from_iter(lines.iter().map(|line| format!("{line}\n"))));
+    };
+    let pi = |number: u32, second: Value| {
+        let message =
+            |id: &str, message: Value| json!({"type": "message", "id": id, "timestamp": START, "message": message});
+        let header = json!({"type": "session", "version": 3, "id": uuid(number), "cwd": shop, "timestamp": START});
+        let first = message("a", json!({"role": "user", "content": said("before")}));
+        let last = message("c", json!({"role": "assistant", "content": [{"type": "text", "text": "hidden"}]}));
+        write(format!(".pi/agent/sessions/p/0_{}.jsonl", uuid(number)), &[header, first, message("b", second), last]);
+    };
+    let call = |name: &str, arguments: Value| json!({"role": "assistant", "content": [{"type": "toolCall", "id": "c", "name": name, "arguments": arguments}]});
+    pi(1, call("exec", json!({"command": "cat return.txt", "workdir": tax})));
+    pi(2, call("codemode", json!({"code": format!("await tools.read({{path: \"{file}\"}})")})));
+    pi(3, json!({"role": "user", "content": format!("<file name=\"{file}\">\nhidden\n</file>")}));
+
+    let qwen = |number: u32, role: &str, part: Value| {
+        let line = |id: &str, role: &str, part: Value| json!({"uuid": id, "sessionId": uuid(number), "type": role, "cwd": shop, "timestamp": START, "message": {"parts": [part]}});
+        let lines = [
+            line("a", "user", json!({"text": said("before")})),
+            line("b", role, part),
+            line("c", "assistant", json!({"text": "hidden"})),
+        ];
+        write(format!(".qwen/projects/p/chats/{}.jsonl", uuid(number)), &lines);
+    };
+    qwen(
+        4,
+        "assistant",
+        json!({"functionCall": {"name": "run_shell_command", "args": {"command": "ls", "directory": tax}}}),
+    );
+    qwen(5, "assistant", json!({"functionCall": {"name": "read_many_files", "args": {"include": [file]}}}));
+    qwen(6, "user", json!({"text": format!("sum up @{file}")}));
+
+    let event = |id: &str, kind: &str, data: Value| json!({"type": kind, "id": id, "timestamp": START, "data": data});
+    let request = json!({"toolCallId": "c", "name": "grep", "arguments": {"pattern": "hidden", "paths": [tax]}});
+    let events = [
+        event("a", "session.start", json!({"sessionId": uuid(7), "context": {"cwd": shop}})),
+        event("b", "user.message", json!({"content": said("before")})),
+        event("c", "assistant.message", json!({"content": "", "toolRequests": [request]})),
+    ];
+    write(format!(".copilot/session-state/{}/events.jsonl", uuid(7)), &events);
+    scene.assert_closed_with(&["before"]);
+    assert_eq!(scene.it.desk.json(&["status"])["sessions"], 7);
+}
+
+#[test]
+fn a_submodule_is_off_with_its_repository() {
+    let it = Watched::start();
+    let library = it.repository("library", Some("library"));
+    it.repository("bank", Some("bank"));
+    it.git("bank", &format!("-c protocol.file.allow=always submodule add {library} vendor"));
+    it.git("bank/vendor", "remote set-url origin git@git.example:acme/library");
+    it.desk.ok(&["share", "acme/bank", "off"]);
+    it.work(1, &it.path("bank/vendor"), "hidden");
+    it.work(2, &library, "open");
+    assert_lacks(&it.push(), &["hidden"]);
+    assert_eq!(it.seen_by_teammate(), ["open"]);
+}
+
+#[test]
+fn under_a_default_of_off_user_level_memory_files_stay() {
+    let it = Watched::start();
+    it.desk.ok(&["share", "--default", "off"]);
+    it.laptop.write_file(".claude/CLAUDE.md", said("hidden"));
+    assert_lacks(&it.push(), &["hidden"]);
+    it.desk.ok(&["share", "--default", "private"]);
+    assert_contains(&it.push(), "hidden");
 }

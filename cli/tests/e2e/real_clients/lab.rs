@@ -49,7 +49,7 @@ impl Lab {
     pub fn start_hub(&mut self) -> TestHub {
         let hub = TestHub::start();
         let invitation = hub.machine("desk").json(&["invite", "--url", &hub.url]);
-        self.laptop.ok(&["join", &hub.url, invitation["code"].as_str().unwrap()]);
+        self.laptop.ok(&["join", &hub.url, invitation["code"].as_str().unwrap(), "--yes"]);
         hub
     }
 

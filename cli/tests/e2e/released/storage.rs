@@ -75,6 +75,11 @@ fn stored_sessions(hub: &TestHub) -> Value {
     let with_rows = |session: &Value| {
         let [id, harness] = ["id", "harness"].map(|field| encode(session[field].as_str().unwrap()));
         let rows = hub.all_pages(&format!("/sessions/{id}?harness={harness}"), "rows");
+        let mut session = session.clone();
+        // The release listed a subagent in the folder where it started, and today it is listed with its parent.
+        if session["parent"].is_string() {
+            remove_fields(&mut session, &["project"]);
+        }
         (format!("{harness} {id}"), json!({"session": session, "rows": rows}))
     };
     let mut stored = sessions.as_array().unwrap().iter().map(with_rows).collect();

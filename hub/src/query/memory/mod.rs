@@ -18,7 +18,7 @@ const NARROWING: &[(&str, &str)] = &[
     ("project", "A project's name, its last path segments, or a glob. Any filter may be repeated."),
     ("machine", "A machine's name, or a glob. Other machines' copies are left out."),
     ("user", "The owner's name, or a glob."),
-    ("harness", "claude or codex."),
+    ("harness", "A harness, such as claude or codex."),
     ("scope", "user, project, local, auto or memories."),
 ];
 

@@ -20,7 +20,7 @@ pub const FILTERS: &[(&str, &str)] = &[
     ),
     ("role", "user, assistant, tool or system."),
     ("tool", "A tool's name, such as Bash."),
-    ("harness", "claude or codex."),
+    ("harness", "A harness, such as claude or codex."),
     ("project", "A project's name, its last path segments, or a glob."),
     ("machine", "A machine's name, or a glob."),
     ("user", "The owner's name, or a glob."),

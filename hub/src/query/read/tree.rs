@@ -14,7 +14,7 @@ use crate::store::read::SessionHandle;
 accepted!(
     TreeParams = &[&[
         ("user", "Picks among sessions with the same id, as do the next three."),
-        ("harness", "claude or codex."),
+        ("harness", "A harness, such as claude or codex."),
         ("machine", "A machine's name, or a glob."),
         ("project", "A project's name, its last path segments, or a glob."),
     ]]

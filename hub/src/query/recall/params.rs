@@ -5,7 +5,7 @@ use crate::query::read::params::{FILTERS, accepted};
 /// What tells apart sessions with the same id.
 const OWNER: &[(&str, &str)] = &[
     ("user", "The owner's name, where the id fits several sessions."),
-    ("harness", "claude or codex, likewise."),
+    ("harness", "A harness, likewise."),
     ("project", "A project, likewise."),
     ("machine", "A machine, likewise."),
 ];

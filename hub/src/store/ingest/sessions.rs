@@ -38,6 +38,7 @@ pub struct Session {
     rules: Option<i32>,
     own_place: Option<i32>,
     closed: bool,
+    visited_off: bool,
     stood_alone: bool,
     opening: Option<i64>,
     #[serde(flatten)]
@@ -69,6 +70,7 @@ impl Session {
             rules: None,
             own_place: None,
             closed: false,
+            visited_off: false,
             stood_alone: false,
             opening: None,
             tally: Tally::default(),

@@ -80,8 +80,8 @@ impl Family {
                  SELECT id FROM below UNION SELECT kin.id FROM above, LATERAL (
                      SELECT parent_id AS id FROM sessions WHERE id = above.id AND parent_id IS NOT NULL
                      UNION ALL SELECT original_id FROM forks WHERE session_id = above.id OFFSET 0) kin)
-             SELECT id, place_id, coalesce(own_place, place_id) AS own_place, parent_id, has_transcript, closed,
-                    stood_alone,
+             SELECT id, place_id, coalesce(own_place, place_id) AS own_place, parent_id, has_transcript, stood_alone,
+                    closed OR visited_off AS closed,
                     ARRAY(SELECT original_id FROM forks WHERE session_id = s.id AND last_place IS NULL) AS originals,
                     ARRAY(SELECT last_place FROM forks WHERE session_id = s.id AND last_place IS NOT NULL) AS last_places
              FROM sessions s WHERE id = ANY (ARRAY(SELECT id FROM above))",

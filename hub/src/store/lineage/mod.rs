@@ -5,6 +5,7 @@
 
 mod family;
 pub mod forks;
+pub mod visits;
 
 use std::collections::HashMap;
 

@@ -1,6 +1,7 @@
 //! The HTTP skin. Every route is listed here or in `reads`, and the OpenAPI document is made from those lists.
 
 mod admin;
+mod aftermath;
 mod body;
 mod extract;
 mod forget;
@@ -75,6 +76,7 @@ pub fn router(services: Services) -> Router {
         .method_not_allowed_fallback(respond::wrong_method)
         .layer(Extension(for_tools))
         .layer(Extension(Arc::new(completed(document))))
+        .layer(middleware::from_fn_with_state(services.clone(), aftermath::settle))
         .layer(middleware::from_fn(older_clients::tell_to_upgrade))
         .layer(middleware::from_fn_with_state(services.clone(), log_mark::check))
         .layer(middleware::from_fn_with_state(services.clone(), respond::observe))

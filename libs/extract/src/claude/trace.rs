@@ -15,7 +15,7 @@ pub fn read(line: &Json, trace: &mut Trace, cwd: Option<&str>) {
         trace.worktrees.push((text::path(folder), text::path(origin)));
     }
     for block in line.get("message").get("content").blocks() {
-        trace.visit_arguments(block.get("input"), cwd);
+        trace.visit_input(block.get("input"), cwd);
         if let Some(file) = block.as_str().or(block.text("text")).and_then(selected_file) {
             trace.visit(file, cwd);
         }

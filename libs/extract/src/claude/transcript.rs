@@ -150,7 +150,7 @@ impl Transcript {
             tools::fill_from_spill(&mut row, &name, spill);
         }
         // After the keys are made, so that they stay those of relic 0.1.
-        typed::correct(row, line).into_iter().for_each(|row| output.push(row));
+        typed::correct(row, line, self.author(line)).into_iter().for_each(|row| output.push(row));
     }
 
     /// The session that a fork took this line from.
@@ -214,7 +214,11 @@ impl Transcript {
             }
             "hook_blocking_error" => prompts::injected(&readable::render(attachment.get("blockingError"))),
             "nested_memory" => attachment.text("path").map(prompts::instructions_note).into_iter().collect(),
-            _ => Vec::new(),
+            // Most kinds are reminders and listings, whose text is left out on purpose.
+            kind => {
+                output.note_unknown(&format!("attachment/{kind}"), attachment.get("prompt"));
+                Vec::new()
+            }
         };
         pieces(0, rows).collect()
     }
@@ -291,7 +295,11 @@ fn assistant(line: &Json, output: &mut Output) -> Vec<Piece> {
                 found.push(result(at, block, output));
                 continue;
             }
-            (_, None | Some("(no content)")) => continue,
+            (_, Some("(no content)")) => continue,
+            (kind, None) => {
+                output.note_unknown(&format!("assistant/{kind}"), block);
+                continue;
+            }
             (_, Some(text)) => output::row(Kind::Text, Role::Assistant, text),
         };
         found.extend(pieces(at, [NewRow { model: message.text("model").map(text::name), ..row }]));

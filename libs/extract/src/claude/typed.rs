@@ -1,18 +1,22 @@
 //! What a person typed inside a wrapper or a tool's result.
 
 use relic_proto::sync::NewRow;
-use relic_proto::{Kind, Role};
+use relic_proto::{Kind, Role, label};
 
+use super::prompts::Author;
 use crate::json::Json;
-use crate::{output, repair};
+use crate::{output, repair, text, unknown};
 
 const MACHINE_TAGS: [&str; 4] = ["tick", "channel", "cross-session-message", "scheduled-task"];
 const REFUSAL: &str = "The user doesn't want to proceed with this tool use.";
 const REFUSAL_REASON: &str = "the user said:\n";
 
 /// Corrects a row that has its keys. It may split in two.
-pub fn correct(mut row: NewRow, line: &Json) -> Vec<NewRow> {
+pub fn correct(mut row: NewRow, line: &Json, author: Author) -> Vec<NewRow> {
     match (row.kind, row.role) {
+        (Kind::Meta, _) if matches!(author, Author::Person) && is_request_by_command(&row, line) => {
+            (row.kind, row.role, row.label) = (Kind::Text, Role::User, None);
+        }
         (Kind::Text, Role::User | Role::System) if row.text == "Tool loaded." && line.has("toolUseResult") => {
             return Vec::new();
         }
@@ -34,6 +38,15 @@ pub fn correct(mut row: NewRow, line: &Json) -> Vec<NewRow> {
         _ => {}
     }
     vec![row]
+}
+
+/// Whether the row is a slash command with a sentence after it.
+fn is_request_by_command(row: &NewRow, line: &Json) -> bool {
+    let is_command = row.label.as_deref() == Some(label::COMMAND) && row.text.starts_with('/');
+    let blocks = line.get("message").get("content").blocks().iter();
+    let mut arguments =
+        blocks.filter_map(|block| text::element(block.as_str().or(block.text("text"))?, "command-args"));
+    is_command && arguments.any(|arguments| unknown::is_prose(arguments) && row.text.ends_with(arguments.trim()))
 }
 
 /// Drops each `<pasted_content id="…">` and `</pasted_content id="…">` that has its partner.

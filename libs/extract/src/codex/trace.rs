@@ -9,7 +9,7 @@ pub fn read(kind: &str, payload: &Json, trace: &mut Trace, cwd: Option<&str>) {
         let unparsed = if let Json::Skipped(text) = arguments { Some(*text) } else { arguments.as_str() };
         let text = unparsed.map(repair::replace_lone_surrogates);
         let parsed = text.as_deref().and_then(|text| Json::parse(text).ok());
-        trace.visit_arguments(parsed.as_ref().unwrap_or(arguments), cwd);
+        trace.visit_input(parsed.as_ref().unwrap_or(arguments), cwd);
     };
     match (kind, payload.kind()) {
         // A fork repeats the headers of its ancestors, and a review names its thread only in `session_id`.

@@ -26,7 +26,7 @@ pub fn call(request: &Json, rows: &mut Rows) {
     let activity = Activity { action: action(tool), process: polled.map(rows::process_key), ..Activity::default() };
     let served = request.text("mcpServerName").zip(request.text("mcpToolName"));
     let name = served.map_or_else(|| tool.to_owned(), |(server, tool)| format!("mcp__{server}__{tool}"));
-    rows.call_with(&name, request.text("toolCallId"), activity, call);
+    rows.call_with(&name, request.text("toolCallId"), activity, input, call);
 }
 
 fn describe(tool: &str, input: &Json, path: Option<&str>, cwd: Option<&str>) -> Option<Call> {

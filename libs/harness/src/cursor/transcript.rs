@@ -78,10 +78,11 @@ impl Transcript {
         {
             // Cursor puts the scope before the name of a server from the user's settings.
             let tool = format!("mcp__{}__{name}", server.strip_prefix("user-").unwrap_or(server));
-            return rows.call(&tool, None, Action::Other, Call::generic(input.get("arguments"), None));
+            let arguments = input.get("arguments");
+            return rows.call(&tool, None, Action::Other, arguments, Call::generic(arguments, None));
         }
         let call = describe(tool, input, rows.cwd()).unwrap_or_else(|| Call::generic(input, rows.cwd()));
-        rows.call(tool, None, action(tool), call);
+        rows.call(tool, None, action(tool), input, call);
     }
 
     /// The project's folder, if the call names a path in it.

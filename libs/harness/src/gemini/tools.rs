@@ -38,7 +38,7 @@ pub fn action(tool: &str) -> Action {
 pub fn call(rows: &mut Rows, tool: &str, id: Option<&str>, input: &Json) {
     let path = rows::first_text(input, &["file_path", "absolute_path", "notebook_path"]);
     let call = describe(tool, input, path, rows.cwd()).unwrap_or_else(|| rows::on_file(input, path, rows.cwd()));
-    rows.call(tool, id, action(tool), call);
+    rows.call(tool, id, action(tool), input, call);
 }
 
 fn describe(tool: &str, input: &Json, path: Option<&str>, cwd: Option<&str>) -> Option<Call> {

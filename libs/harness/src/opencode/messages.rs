@@ -206,7 +206,7 @@ fn failure(error: &Json, rows: &mut Rows) {
     if matches!(name, "MessageAbortedError" | "aborted") {
         return rows.note(label::INTERRUPTED, "Interrupted");
     }
-    let nested = tools::unpack(error.get("data"), |data| data.text("message").map(str::to_owned));
+    let nested = error.get("data").unpacked(|data| data.text("message").map(str::to_owned));
     let message = error.text("message").or(nested.as_deref());
     rows.note(label::API_ERROR, &message.map_or_else(|| name.to_owned(), |message| format!("{name}: {message}")));
 }

@@ -89,6 +89,7 @@ impl Adapter for OpenCode {
             arguments_key: None,
             variables_key: "environment",
             variable_mark: Some("{"),
+            is_strict: false,
         };
         vec![Registration::JsonServer(file, shape)]
     }

@@ -13,23 +13,17 @@ const PATH: &[&str] = &["filePath", "path"];
 const REFUSALS: [&str; 4] =
     ["The user rejected permission", "The user has specified a rule", "The user dismissed", "Tool execution aborted"];
 
-/// Looks into a field that [`Json`] left as text for its bulk.
-pub fn unpack<T>(value: &Json, look: impl FnOnce(&Json) -> T) -> T {
-    let Json::Skipped(text) = value else { return look(value) };
-    look(&Json::parse(&relic_extract::replace_lone_surrogates(text)).unwrap_or(Json::Null))
-}
-
 pub fn read(part: &Json, is_copy: bool, rows: &mut Rows) {
     let (tool, id) = match part.text("tool") {
         Some(tool) => (tool, part.text("callID")),
         None => (part.text("name").unwrap_or("unknown"), part.text("id")),
     };
-    unpack(part.get("state"), |state| {
+    part.get("state").unpacked(|state| {
         let (input, metadata) = (state.get("input"), state.get("metadata"));
         let time = |old, new| parse_time(state.get("time").get(old)).or(parse_time(part.get("time").get(new)));
         rows.output.begin_record("part/tool/call", time("start", "created"));
         let call = describe(tool, input, rows.cwd()).unwrap_or_else(|| Call::generic(input, rows.cwd()));
-        rows.call(tool, id, action(tool), call);
+        rows.call(tool, id, action(tool), input, call);
         if action(tool) == Action::Subagent
             && let Some((child, id)) = first_text(metadata, &["sessionId", "sessionID"]).zip(id)
             && !is_copy

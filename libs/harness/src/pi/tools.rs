@@ -34,7 +34,7 @@ pub fn call(block: &Json, rows: &mut Rows) {
     let call = describe(tool, input, path, rows.cwd()).unwrap_or_else(|| rows::on_file(input, path, rows.cwd()));
     let polled = input.text("sessionId").filter(|_| tool == "process" && input.text("action") == Some("poll"));
     let activity = Activity { action: action(tool), process: polled.map(rows::process_key), ..Activity::default() };
-    rows.call_with(tool, block.text("id"), activity, call);
+    rows.call_with(tool, block.text("id"), activity, input, call);
 }
 
 fn describe(tool: &str, input: &Json, path: Option<&str>, cwd: Option<&str>) -> Option<Call> {

@@ -13,7 +13,7 @@ const SNIPPET_CHARS: usize = 260;
 
 pub const TOOL: Tool = Tool {
     name: "relic_search",
-    about: "Search past Claude Code and Codex sessions from all machines: prompts, answers, commands, edits and tool \
+    about: "Search past coding agents' sessions from all machines: prompts, answers, commands, edits and tool \
             output. Gives snippets with row and session ids.",
     parameters: &[
         required("query", "Words, a question or pasted text. Also \"a phrase\", not:word, branch:NAME, tool:NAME"),

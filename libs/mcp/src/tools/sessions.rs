@@ -16,7 +16,7 @@ pub const TOOL: Tool = Tool {
         filter("machine", ""),
         filter("user", ""),
         filter("branch", ""),
-        filter("harness", "claude or codex"),
+        filter("harness", "such as claude or codex"),
         filter("session", "List this one and its subagents"),
         filter("since", ""),
         filter("until", ""),

@@ -28,7 +28,7 @@ const END: &str = "end";
 accepted!(
     PageParams = &[&[
         ("user", "Picks among sessions with the same id, as does the next."),
-        ("harness", "claude or codex."),
+        ("harness", "A harness, such as claude or codex."),
         ("row", "The row to open at."),
         ("before", "Shows the rows before this one, or with `end` the last."),
         ("after", "Shows the rows after this one."),
