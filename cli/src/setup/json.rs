@@ -40,7 +40,7 @@ impl Json {
 
     /// Returns `None` for a value of another type too.
     pub fn get<T: DeserializeOwned>(&self, path: &[&str]) -> Option<T> {
-        serde_json::from_str(&unmasked(&self.find(path)?)).ok()
+        jsonc_parser::parse_to_serde_value(&unmasked(&self.find(path)?), &Default::default()).ok()
     }
 
     pub fn names(&self, path: &[&str]) -> Vec<String> {

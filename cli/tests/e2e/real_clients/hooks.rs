@@ -34,13 +34,17 @@ fn trust_hooks(lab: &Lab) {
     }
 }
 
+fn hooks_file(lab: &Lab) -> std::path::PathBuf {
+    match lab.client {
+        Client::Codex => lab.laptop.codex_dir().join("hooks.json"),
+        _ => lab.laptop.claude_dir().join("settings.json"),
+    }
+}
+
 /// Leaves only the hook of `event`, so that no other can do its work.
 fn set_up_only(lab: &Lab, event: &str) {
     lab.laptop.ok(&["setup", lab.client.name(), "--brief"]);
-    let file = match lab.client {
-        Client::Codex => lab.laptop.codex_dir().join("hooks.json"),
-        _ => lab.laptop.claude_dir().join("settings.json"),
-    };
+    let file = hooks_file(lab);
     let settings: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
     fs::write(file, json!({"hooks": {event: settings["hooks"].get(event).expect(event)}}).to_string()).unwrap();
     if lab.client == Client::Codex {
@@ -172,5 +176,5 @@ fn undo_leaves_no_hook_and_no_server(lab: &mut Lab) {
     lab.laptop.ok(&["setup", lab.client.name(), "--undo"]);
     assert!(!servers().contains("relic"));
     lab.turn(&["hello"]);
-    assert!(!lab.laptop.relic_home().join("hooks").exists());
+    assert!(!fs::read_to_string(hooks_file(lab)).unwrap_or_default().contains("relic"));
 }

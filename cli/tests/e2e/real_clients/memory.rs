@@ -75,7 +75,9 @@ fn the_index_is_cut_by_characters(lab: &mut Lab) {
     for (filler, lines) in [("ก".repeat(100), 150), ("🦀".repeat(100), 119)] {
         let index: String = (0..150).map(|line| format!("MARK<{line:03}>{filler}\n")).collect();
         lab.laptop.write_file("notes/MEMORY.md", index);
-        assert_eq!(sent(lab).len(), lines, "{}", lab.model.last_request().split("MARK<118>").last().unwrap());
+        lab.turn(&["hello"]);
+        // The warning that follows a cut quotes the first line that was left out.
+        assert_eq!(markers(lab.model.last_request().split("WARNING: MEMORY.md").next().unwrap()).len(), lines);
         assert_eq!(loaded(lab)[0]["lines"], lines);
     }
 }

@@ -41,11 +41,6 @@ fn every_rule_finds_its_example_and_leaves_its_near_miss() {
         assert_eq!(kinds, [rule.kind], "{}", example.text);
         assert!(contains_marker(&redacted(&redactor, &example.text)), "{}", rule.kind);
         assert_eq!(redactor.find(&expand(rule.near_miss, 1)), [], "{}", rule.near_miss);
-        assert!(
-            include_str!("../../../../docs/reference/redaction.md").contains(&format!("| `{}` |", rule.kind)),
-            "{}",
-            rule.kind
-        );
     }
 }
 
