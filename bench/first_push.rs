@@ -122,7 +122,7 @@ fn encode(chunks: Vec<Chunk>, machine: &sync::Machine) -> anyhow::Result<Vec<Vec
 
 /// Returns the end of the hub's change log.
 async fn ingest(client: &HubClient, machine: sync::Machine, batches: Vec<Vec<u8>>) -> anyhow::Result<u64> {
-    let hello = Hello { machine, agent_version: env!("CARGO_PKG_VERSION").to_owned(), homes: Vec::new() };
+    let hello = Hello { machine, agent_version: env!("CARGO_PKG_VERSION").to_owned(), homes: Vec::new(), lease: None };
     let mut log_position = client.hello(&hello).await?.log_position;
     for batch in batches {
         let answer = client.batch(batch.into()).await?;

@@ -17,6 +17,7 @@ mod held;
 mod hub;
 mod input;
 mod judge;
+mod lease;
 mod ledger;
 mod log_mark;
 mod memory;

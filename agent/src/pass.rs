@@ -32,6 +32,10 @@ const LOCK_POLL: Duration = Duration::from_millis(100);
 const INSUFFICIENT_STORAGE: u16 = 507;
 const REPORTED_PROBLEMS: usize = 100;
 
+#[derive(Debug, thiserror::Error)]
+#[error("this machine took a new id")]
+struct TookNewId;
+
 pub struct Pass {
     pub config: AgentConfig,
     /// Without one the pass is a dry run, as if for a hub that holds nothing.
@@ -55,7 +59,10 @@ impl Pass {
             (summary.stores_waiting, self.config) = spawn_blocking(refresh).await?;
         }
         let mut outcome = self.push(&mut summary).await;
-        while outcome.as_ref().is_err_and(|error| error.is::<OffListChanged>() || is_restored(error)) {
+        while outcome
+            .as_ref()
+            .is_err_and(|error| error.is::<OffListChanged>() || error.is::<TookNewId>() || is_restored(error))
+        {
             outcome = self.push(&mut summary).await;
         }
         match outcome {
@@ -79,13 +86,25 @@ impl Pass {
         if let Some(hub) = &hub {
             let mut homes = if self.options.import { Vec::new() } else { self.config.off_paths.homes() };
             homes.iter_mut().for_each(|home| outgoing.path(home));
-            let hello = Hello { machine: machine.clone(), agent_version: env!("CARGO_PKG_VERSION").into(), homes };
+            let lease = (lock.is_some() && !self.options.import && !self.options.dry_run)
+                .then(|| state.offer_lease())
+                .flatten();
+            let hello =
+                Hello { machine: machine.clone(), agent_version: env!("CARGO_PKG_VERSION").into(), homes, lease };
             let mut answer = hub.call(|| hub.client.hello(&hello)).await;
             if answer.as_ref().is_err_and(is_restored) {
                 cache.note_restore();
                 answer = hub.call(|| hub.client.hello(&hello)).await;
             }
             welcome = answer?;
+            if welcome.is_copy && hello.lease.is_some() {
+                tracing::warn!(
+                    "another machine has pushed with this one's id, so this one takes a new id and inherits its rules"
+                );
+                state.take_new_id(&machine.id).context("cannot give this machine an id of its own")?;
+                return Err(TookNewId.into());
+            }
+            hello.lease.iter().for_each(|lease| state.note_lease_taken(lease));
             cache.meet(&welcome, &machine.id);
         }
         let mut log_position = welcome.log_position;

@@ -53,6 +53,14 @@ impl State {
         self.folder.join("accepted-stores")
     }
 
+    pub fn lease_path(&self) -> PathBuf {
+        self.folder.join("lease")
+    }
+
+    pub fn replace_id(&self) -> io::Result<String> {
+        make_id(&self.id_path())
+    }
+
     pub fn has_pushed(&self) -> bool {
         self.id_path().exists()
     }
@@ -124,6 +132,11 @@ fn read_or_make_id(path: &Path) -> io::Result<String> {
         Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
         _ => {}
     }
+    make_id(path)
+}
+
+fn make_id(path: &Path) -> io::Result<String> {
+    let mut id = [0; ID_BYTES];
     getrandom::fill(&mut id).map_err(|error| io::Error::other(error.to_string()))?;
     write_atomically(path, format!("{}\n", hex::encode(id)).as_bytes())?;
     Ok(hex::encode(id))

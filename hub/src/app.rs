@@ -14,13 +14,17 @@ use crate::HubConfig;
 use crate::auth::{Auth, identity};
 use crate::follow::Followers;
 use crate::query::Queries;
-use crate::store::database::{self, Database};
+use crate::store::damage::{self, Damage};
+use crate::store::database::{self, CannotStart, Database};
 use crate::store::disk::{Disk, lock_data_dir};
 use crate::store::prices::PriceCache;
-use crate::store::{Store, changes, lineage};
+use crate::store::{Store, changes, clock, lineage};
 use crate::web::metrics::Metrics;
 use crate::web::{Services, http};
+use crate::write::upkeep::{self, Backups};
 use crate::write::{Writer, forget, redact};
+
+const MAY_BE_DAMAGED: &str = "the hub cannot start. If its database is damaged, `relic repair` builds a sound one";
 
 /// A running hub.
 pub struct Hub {
@@ -34,13 +38,25 @@ pub struct Hub {
 
 impl Hub {
     /// Returns once the hub answers requests.
-    pub async fn start(mut config: HubConfig) -> anyhow::Result<Self> {
+    pub async fn start(config: HubConfig) -> anyhow::Result<Self> {
+        // Nothing but relic uses the embedded database, so hardly any other cause makes a query fail there.
+        let was_embedded = config.database_url.is_none() && database::embedded_folder(&config.data_dir).exists();
+        Self::build(config).await.map_err(|error| {
+            let mut queries = error.chain().filter_map(|cause| cause.downcast_ref::<sqlx::Error>());
+            let may_be_damaged =
+                was_embedded && error.is::<CannotStart>() || queries.any(|it| was_embedded || damage::is_damage(it));
+            if may_be_damaged { error.context(MAY_BE_DAMAGED) } else { error }
+        })
+    }
+
+    async fn build(mut config: HubConfig) -> anyhow::Result<Self> {
         let tls = config.tls.as_ref().map(http::Tls::load).transpose()?;
         let lock = lock_data_dir(&config.data_dir)?;
         let listener =
             TcpListener::bind(config.listen).await.with_context(|| format!("cannot listen on {}", config.listen))?;
         config.listen = listener.local_addr()?;
 
+        upkeep::ensure_database_is_not_lost(&config)?;
         let database = Database::open(&config).await?;
         identity::ensure_admin_token(&database.pool, &config).await?;
         let store = Arc::new(Store {
@@ -48,6 +64,7 @@ impl Hub {
             is_embedded: config.database_url.is_none(),
             catalog: Default::default(),
             disk: Disk { data_dir: config.data_dir.clone(), min_free_bytes: config.min_free_bytes },
+            damage: Arc::new(Damage::load(&config.data_dir)),
             wake_follower: Default::default(),
             tasks: TaskTracker::new(),
         });
@@ -55,13 +72,26 @@ impl Hub {
         let loopback_user = identity::sole_loopback_user(&auth).await?.map(|user| user.name);
 
         let (tasks, stop) = (store.tasks.clone(), CancellationToken::new());
-        let any_moved = lineage::settle_stored(&store).await? | lineage::visits::check_stored(&store).await?;
+        let any_moved = lineage::settle_stored(&store).await?
+            | damage::unless_damaged(lineage::visits::check_stored(&store).await)?.unwrap_or_default();
+        damage::unless_damaged(clock::pull_back_stored(&store).await)?;
         let followers = Followers::start(store.clone(), &config.embed, &stop).await?;
         if any_moved {
             // Facets are counted by the index alone.
             followers.keyword.reaches(changes::head(&store.pool).await?, Duration::from_secs(30)).await;
         }
-        let writer = Arc::new(Writer { store: store.clone(), followers: followers.clone(), rows_ingested: 0.into() });
+        let backups = Arc::new(Backups::new(store.clone(), config.backups.clone()));
+        // So that `status` knows the last backup from the first request on. A large hub goes on with it afterwards.
+        tokio::time::timeout(Duration::from_secs(1), backups.record()).await.ok();
+        let writer = Arc::new(Writer {
+            store: store.clone(),
+            followers: followers.clone(),
+            backups: backups.clone(),
+            retention: config.retention,
+            rows_ingested: 0.into(),
+        });
+        tasks.spawn(upkeep::keep_backed_up(backups.clone(), stop.clone()));
+        tasks.spawn(upkeep::keep_checked(store.clone(), backups.clone(), stop.clone()));
         tasks.spawn(redact::apply_new_rules(store.clone(), stop.clone()));
         if let Some(retention) = config.retention {
             tasks.spawn(forget::expire_old_sessions(store.clone(), retention, stop.clone()));
@@ -73,6 +103,9 @@ impl Hub {
         let queries = Arc::new(Queries {
             pool: store.pool.clone(),
             disk: store.disk.clone(),
+            damage: store.damage.clone(),
+            backups,
+            has_retention: config.retention.is_some(),
             tasks: tasks.clone(),
             keyword: followers.keyword.clone(),
             semantic: followers.semantic.clone(),

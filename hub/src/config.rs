@@ -28,6 +28,8 @@ pub struct HubConfig {
     pub prices: relic_proto::prices::Prices,
     /// Sessions that ended longer ago than this are forgotten. Unset: they are kept.
     pub retention: Option<Duration>,
+    /// The folder for automatic backups. Unset: there are none.
+    pub backups: Option<PathBuf>,
     pub embed: EmbedConfig,
 }
 

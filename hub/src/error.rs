@@ -13,6 +13,7 @@ pub struct Error {
     pub retry_after_seconds: Option<u32>,
 }
 
+const DAMAGED: &str = "damaged";
 const DISK_FULL: &str = "53100";
 const READ_ONLY: &str = "25006";
 const IDLE_TOO_LONG: &str = "25P03";
@@ -60,6 +61,10 @@ impl Error {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", "the hub failed; its log has the cause")
     }
 
+    pub fn is_damage(&self) -> bool {
+        self.code == DAMAGED
+    }
+
     pub fn retry_after(self, seconds: u32) -> Self {
         Self { retry_after_seconds: Some(seconds), ..self }
     }
@@ -85,6 +90,11 @@ impl From<sqlx::Error> for Error {
             let message =
                 "the hub takes no changes while it is exported, or its database is read-only; try again shortly";
             return Self::new(StatusCode::TOO_MANY_REQUESTS, "read_only", message).retry_after(2);
+        }
+        if crate::store::damage::is_damage(&error) {
+            tracing::error!("the database is damaged: {error}");
+            let message = format!("the hub's database is damaged. {}", relic_proto::api::DamageStatus::REMEDY);
+            return Self::new(StatusCode::INTERNAL_SERVER_ERROR, DAMAGED, message);
         }
         Self::internal(error)
     }

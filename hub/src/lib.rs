@@ -14,4 +14,5 @@ mod write;
 pub use app::Hub;
 pub use config::*;
 pub use relic_embed::{Engine as EmbedEngine, Settings as EmbedSettings};
-pub use write::backup::{Imported, export_offline, has_idle_data, import};
+pub use write::backup::{Imported, export_offline, has_idle_data, import, is_damaged};
+pub use write::upkeep::{Repaired, repair};

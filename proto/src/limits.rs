@@ -14,6 +14,9 @@ pub const BATCH_UNPACKED_BYTES: usize = 64 * MIB;
 pub const BODY_BYTES: usize = 8 * MIB;
 pub const QUERY_BYTES: usize = 16 * KIB;
 pub const QUERY_PARAMETERS: usize = 200;
+/// A page of whole rows ends with the row that passes this.
+pub const PAGE_TEXT_BYTES: usize = 8 * MIB;
+pub const REDACT_PATTERNS: usize = 1000;
 pub const PAGE_ITEMS: usize = 200;
 /// Names and ids: sources, sessions, tools, models, calls, branches. Keeps them fit for a Postgres index.
 pub const NAME_BYTES: usize = 512;

@@ -173,6 +173,24 @@ impl Choices {
         self.merges.push(Merge { from, into });
     }
 
+    /// Has the rules and merges that name a folder on the machine `from` name it on `to` as well.
+    pub fn inherit(&mut self, from: &str, to: &str) {
+        let moved = |folder: &Folder| {
+            (folder.machine_id == from).then(|| Folder { machine_id: to.to_owned(), ..folder.clone() })
+        };
+        let moved_site =
+            |site: &ProjectKey| Some(ProjectKey { folder: Some(moved(site.folder.as_ref()?)?), ..site.clone() });
+        for mut rule in std::mem::take(&mut self.rules) {
+            let twin = if let Target::Site(site) = &rule.target { moved_site(site) } else { None };
+            rule.folders.extend(Vec::from_iter(rule.folders.iter().filter_map(moved)));
+            rule.parts.extend(Vec::from_iter(rule.parts.iter().filter_map(moved_site)));
+            let twin = twin.map(|site| Rule::new(Target::Site(site), rule.level));
+            self.rules.extend([rule].into_iter().chain(twin));
+        }
+        let twin = |merge: &Merge| Some(Merge { from: moved_site(&merge.from)?, into: merge.into.clone() });
+        self.merges.extend(Vec::from_iter(self.merges.iter().filter_map(twin)));
+    }
+
     pub fn keeps_anything_off(&self) -> bool {
         self.default == Sharing::Off || self.rules.iter().any(|rule| rule.level == Sharing::Off)
     }

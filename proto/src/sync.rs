@@ -40,6 +40,20 @@ pub struct Hello {
     /// The spellings of the home folder, so that the hub can tell what `~` means in a rule.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub homes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lease: Option<Lease>,
+}
+
+/// Shows that no other machine has used this machine's id since its last pass. Each pass hands the hub a new mark.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Lease {
+    /// How many marks were taken so far.
+    pub count: u32,
+    pub mark: Key,
+    pub next: Key,
+    /// The id that this machine shared with another, whose rules on folders it inherits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copied_from: Option<String>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -63,6 +77,9 @@ pub struct Welcome {
     /// The hub heeds [`SessionPart::closed`], [`SessionPart::reopened`] and [`SessionPart::regrouped`].
     #[serde(default)]
     pub closes_sessions: bool,
+    /// Another machine has used this id since the [`Lease`] was taken, so this one needs an id of its own.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub is_copy: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -50,16 +50,26 @@ pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
     let unfinished = NamedTempFile::with_prefix_in(".relic-export-", folder).with_context(cannot_write)?;
 
     let stop = signals::stop_requested()?;
-    let source =
+    let (source, is_damaged) =
         stop.run_until_cancelled(fill(&unfinished, &args, settings)).await.context("the export was stopped")??;
+    if is_damaged {
+        // An earlier export may hold what this one lacks.
+        let mut partial = target.into_os_string();
+        partial.push(".partial");
+        unfinished.persist(&partial).map_err(|failure| failure.error).with_context(cannot_write)?;
+        output::note(format!("The hub's database is damaged. What could be read is in {}.", partial.display()));
+        // Where the hub is running, this names the sessions.
+        super::backup::verify(&crate::api::Format { json: false }, settings).await.ok();
+        anyhow::bail!("the export lacks what is damaged. Stop the hub, run `relic repair`, and export again");
+    }
     let file = unfinished.persist(&target).map_err(|failure| failure.error).with_context(cannot_write)?;
     File::open(folder).and_then(|folder| folder.sync_all()).with_context(cannot_write)?;
     output::note(format!("Exported {source} to {} ({}).", path.display(), output::bytes(file.metadata()?.len())));
     Ok(())
 }
 
-/// Says what it read.
-async fn fill(file: &NamedTempFile, args: &Args, settings: &Settings) -> anyhow::Result<String> {
+/// Says what it read, and whether that is damaged.
+async fn fill(file: &NamedTempFile, args: &Args, settings: &Settings) -> anyhow::Result<(String, bool)> {
     #[cfg(feature = "hub")]
     if args.offline || settings.talks_to_own_hub()? {
         let config = settings.stored_hub_config()?;
@@ -67,10 +77,12 @@ async fn fill(file: &NamedTempFile, args: &Args, settings: &Settings) -> anyhow:
             let source = super::import::describe(&config);
             output::note(format!("Reading {source} directly."));
             relic_hub::export_offline(&config, file.reopen()?).await?;
-            return Ok(source);
+            return Ok((source, relic_hub::is_damaged(&config)));
         }
     }
-    download(file, &args.file, settings).await
+    let source = download(file, &args.file, settings).await?;
+    let readiness = settings.client()?.get::<serde_json::Value>("/readyz", &[]).await;
+    Ok((source, readiness.is_ok_and(|answer| answer["damaged"] == true)))
 }
 
 async fn download(file: &NamedTempFile, path: &Path, settings: &Settings) -> anyhow::Result<String> {

@@ -2,7 +2,10 @@
 
 use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
-use relic_proto::api::{ForgetAnswer, ForgetRequest, ForgottenRow, forgotten_amount};
+use relic_proto::api::{
+    ExpireAnswer, ExpireRequest, ForgetAnswer, ForgetRequest, ForgottenRow, forgotten_amount, skipped_sentence,
+    still_in_sentence,
+};
 
 use crate::api;
 use crate::consent::Consent;
@@ -47,10 +50,16 @@ struct Target {
     /// Your sessions that ended before a local date (2026-01-31), a time, or an age (90d)
     #[arg(long, value_name = "WHEN", value_parser = instant)]
     before: Option<Timestamp>,
+    /// For admins: everyone's sessions that are past the hub's retention, when it waits to be confirmed
+    #[arg(long)]
+    expired: bool,
 }
 
 pub async fn run(Args { target, all, quotes, consent }: Args, settings: &Settings) -> anyhow::Result<()> {
-    let Target { row, session, project, machine, memory, before } = target;
+    let Target { row, session, project, machine, memory, before, expired } = target;
+    if expired {
+        return expire(&consent, settings).await;
+    }
     let mut request = ForgetRequest {
         row,
         session,
@@ -79,6 +88,25 @@ pub async fn run(Args { target, all, quotes, consent }: Args, settings: &Setting
     if !done.purged {
         output::note("The hub is still clearing its index files. No search shows the rows meanwhile.");
     }
+    still_in_sentence(&done.still_in).into_iter().for_each(output::note);
+    consent.print_json(&json)?;
+    skipped_sentence(&done.skipped).map_or(Ok(()), |skipped| Err(anyhow::anyhow!(skipped)))
+}
+
+async fn expire(consent: &Consent, settings: &Settings) -> anyhow::Result<()> {
+    let client = settings.client()?;
+    let (preview, json): (ExpireAnswer, _) = api::post(&client, "/retention", &ExpireRequest::default()).await?;
+    let (sessions, stored) = (counted(preview.sessions, "session"), output::count(preview.stored_sessions));
+    let (now, before) = (output::local_time(preview.now), output::local_time(preview.before));
+    output::note(format!(
+        "By the hub's clock it is {now}. To forget, from before {before}: {sessions} of {stored}, of all users."
+    ));
+    if !consent.is_given("Delete these for good?")? {
+        return consent.print_json(&json);
+    }
+    let (done, json): (ExpireAnswer, _) =
+        api::post(&client, "/retention", &ExpireRequest { confirm: Some(preview.before) }).await?;
+    output::note(format!("Forgot {}. Retention runs by itself again.", counted(done.sessions, "session")));
     consent.print_json(&json)
 }
 
@@ -126,6 +154,9 @@ fn describe(preview: &ForgetAnswer, before: Option<Timestamp>) -> Text {
     let name: fn(&str) -> &str = if preview.sessions > 0 { |id| id } else { output::short_session };
     list_rows(&mut text, &preview.single_rows, preview.single_row_count, name);
     describe_what_stays(&mut text, preview);
+    if let Some(skipped) = skipped_sentence(&preview.skipped) {
+        text.end_line().push(STRONG, skipped).end_line();
+    }
     text
 }
 

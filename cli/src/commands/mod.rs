@@ -2,6 +2,7 @@
 
 mod agent;
 mod audit;
+mod backup;
 mod completions;
 mod doctor;
 mod embed;
@@ -24,6 +25,8 @@ mod project;
 mod push;
 mod recall;
 mod redact;
+#[cfg(feature = "hub")]
+mod repair;
 mod scan;
 mod search;
 mod service;
@@ -42,7 +45,7 @@ mod usage;
 mod without_hub;
 
 #[cfg(not(feature = "hub"))]
-use self::{without_hub as hub, without_hub as import, without_hub as up};
+use self::{without_hub as hub, without_hub as import, without_hub as repair, without_hub as up};
 use crate::settings::Settings;
 
 #[derive(clap::Subcommand)]
@@ -109,6 +112,13 @@ pub enum Command {
     /// Change the model behind search by meaning, for admins
     #[command(subcommand)]
     Embed(embed::Command),
+    /// Back the hub up, or list its backups, for admins
+    #[command(subcommand)]
+    Backup(backup::Command),
+    /// Read all that the hub stores, and name what is damaged, for admins
+    Verify(crate::api::Format),
+    /// Build a sound database from what is readable and the backup
+    Repair(repair::Args),
     /// Write a whole hub to one file, to back it up or move it
     Export(export::Args),
     /// Load an export into an empty hub
@@ -176,6 +186,9 @@ impl Command {
             Self::Redact(args) => redact::run(args, settings).await,
             Self::Prices(args) => prices::run(args, settings).await,
             Self::Embed(args) => embed::run(args, settings).await,
+            Self::Backup(args) => backup::run(args, settings).await,
+            Self::Verify(format) => backup::verify(&format, settings).await,
+            Self::Repair(args) => repair::run(args, settings).await,
             Self::Export(args) => export::run(args, settings).await,
             Self::Import(args) => import::run(args, settings).await,
             Self::Invite(args) => invite::run(args, settings).await,

@@ -45,6 +45,7 @@ pub async fn run(Args { pattern, skip, consent }: Args, settings: &Settings) -> 
     if !done.purged {
         output::note("The hub is still clearing its index files.");
     }
+    relic_proto::api::still_in_sentence(&done.still_in).into_iter().for_each(output::note);
     consent.print_json(&json)
 }
 

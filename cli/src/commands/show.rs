@@ -39,6 +39,7 @@ pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
 }
 
 fn show(answer: &RowAnswer, is_full: bool) -> anyhow::Result<()> {
+    answer.notice.iter().for_each(output::note);
     let asked = &answer.row.head;
     let mut rows: Vec<&Row> = answer.before.iter().chain([&answer.row]).chain(&answer.after).collect();
     let far_pair = answer.pair.as_ref().filter(|pair| !rows.contains(pair));

@@ -1,7 +1,7 @@
 //! `relic status`
 
 use jiff::Timestamp;
-use relic_proto::api::{EmbedState, MachineStatus, Status};
+use relic_proto::api::{BackupStatus, DamageStatus, EmbedState, MachineStatus, Status};
 
 use crate::api::Format;
 use crate::held;
@@ -79,9 +79,7 @@ fn write_totals(text: &mut Text, status: &Status, url: &str) {
     };
     field(text, "Index").push(PLAIN, index).end_line();
     write_meaning(text, status);
-    if let Some(time) = status.last_backup {
-        field(text, "Backup").push(PLAIN, output::ago(time, Timestamp::now())).end_line();
-    }
+    write_upkeep(text, status);
     let refused = &status.refused;
     if refused.batches + refused.queries > 0 {
         let counts = format!("bad batches: {}, bad queries: {}", count(refused.batches), count(refused.queries));
@@ -89,6 +87,31 @@ fn write_totals(text: &mut Text, status: &Status, url: &str) {
     }
     if let Some(reason) = &status.paused {
         field(text, "Paused").push(TROUBLE, reason).end_line();
+    }
+}
+
+fn write_upkeep(text: &mut Text, status: &Status) {
+    let ago = |time| output::ago(time, Timestamp::now());
+    match &status.backups {
+        Some(BackupStatus { problem: Some(problem), .. }) => {
+            _ = field(text, "Backup").push(TROUBLE, problem).end_line()
+        }
+        Some(backups) => {
+            _ = field(text, "Backup").push(PLAIN, backups.last.map_or("none yet".to_owned(), ago)).end_line()
+        }
+        None => {}
+    }
+    if let Some(time) = status.last_backup {
+        field(text, "Export").push(PLAIN, ago(time)).end_line();
+    }
+    if let Some(damage) = &status.damage {
+        field(text, "Damage")
+            .push(TROUBLE, damage.describe())
+            .push(PLAIN, format!(". {}", DamageStatus::REMEDY))
+            .end_line();
+    }
+    if let Some(reason) = &status.retention_held {
+        field(text, "Retention").push(TROUBLE, reason).end_line();
     }
 }
 

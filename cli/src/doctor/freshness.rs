@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use relic_agent::{AgentConfig, Schedule};
+use relic_proto::api::{BackupStatus, DamageStatus};
 
 use super::hub::Report;
 use super::{Check, Finding};
@@ -28,7 +29,15 @@ pub fn examine(report: Option<&Report>, agent: Option<&AgentConfig>, settings: &
     };
     let mut findings = vec![index(report.status.index_lag), push(report, agent)];
     findings.extend(agent.and_then(|agent| problems(report, agent)));
-    findings.push(backup(report.status.last_backup, report.now, settings.folders.embedded_database().exists()));
+    findings.push(match &report.status.backups {
+        Some(backups) => automatic_backup(backups, report.now),
+        None => backup(report.status.last_backup, report.now, settings.folders.embedded_database().exists()),
+    });
+    findings.extend(
+        report.status.damage.as_ref().map(|damage| Check("damage").fail(damage.describe(), DamageStatus::REMEDY)),
+    );
+    let remedy = "`relic forget --expired --dry-run` shows the hub's clock, and what would go.";
+    findings.extend(report.status.retention_held.as_ref().map(|reason| Check("retention").warn(reason, remedy)));
     findings
 }
 
@@ -88,7 +97,24 @@ fn problems(report: &Report, agent: &AgentConfig) -> Option<Finding> {
     (problems > 0).then(|| PUSH.warn(message, "`relic status` names them. The rest of each file is pushed."))
 }
 
-/// Only the machine that holds an embedded database can know that nothing else backs it up.
+fn automatic_backup(status: &BackupStatus, now: Timestamp) -> Finding {
+    let message =
+        status.last.map_or("no backup has been made yet".to_owned(), |last| format!("last backup {}", ago(last, now)));
+    if let Some(problem) = &status.problem {
+        BACKUP.warn(format!("{message}; {problem}"), "Mend that on the hub, and run `relic backup now`.")
+    } else if status.shares_disk {
+        BACKUP.warn(
+            format!("{message}, and the backups share the database's disk"),
+            "Set `hub.backups` in the hub's config.toml to a folder on another disk.",
+        )
+    } else if status.last.is_none_or(|last| is_older(last, now, WEEK)) {
+        BACKUP.warn(message, "Have an admin run `relic backup now`.")
+    } else {
+        BACKUP.ok(message)
+    }
+}
+
+/// For a hub without backups of its own. Only the machine that holds an embedded database can know that nothing else backs it up.
 fn backup(last: Option<Timestamp>, now: Timestamp, is_embedded_here: bool) -> Finding {
     let message =
         last.map_or("the hub was never exported".to_owned(), |last| format!("last export {}", ago(last, now)));

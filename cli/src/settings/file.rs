@@ -90,6 +90,7 @@ pub struct HubTable {
     pub database_url: Option<Parsed<DatabaseUrl>>,
     pub min_free_disk: Option<Parsed<Size>>,
     pub retention: Option<Parsed<Retention>>,
+    pub backups: Option<PathBuf>,
 }
 
 #[derive(Default, Deserialize)]

@@ -43,12 +43,18 @@ impl Settings {
             None => file.database_url.as_ref().map(|url| url.0.0.clone()),
         };
         let tls = self.tls_files(&flags)?;
+        let backups = match file.backups.as_deref() {
+            Some(off) if off.as_os_str() == "off" => None,
+            Some(folder) => Some(self.folders.resolve_from_config(folder)?),
+            None => database_url.is_none().then(|| self.folders.hub_data().join("backups")),
+        };
         self.folders.create()?;
         Ok(HubConfig {
             data_dir: self.folders.hub_data(),
             admin_token_file: self.folders.admin_token(),
             admin_name: os_user_name()?,
             database_url,
+            backups,
             listen: flags.listen.unwrap_or(self.listen()).0,
             tls,
             trust: flags.trust.or_else(|| file.trust.as_ref().map(|trust| trust.0.clone())).unwrap_or(default_trust),

@@ -178,7 +178,7 @@ impl World {
         let expected = refusal(route, caller).unwrap_or(match route.gives {
             Gives::ProjectOr404 if !may_read => 404,
             Gives::OwnOnly | Gives::OwnConflict if caller != Caller::Owner => 404,
-            Gives::NoEngine | Gives::OwnConflict => 409,
+            Gives::NotSetUp | Gives::OwnConflict => 409,
             _ => 200,
         });
         // So many wrong tokens from one address are slowed down.

@@ -13,19 +13,6 @@ use crate::support::{Machine, TestHub, Transcript, assert_contains, column, even
 /// Every later release must import this, so it is never edited.
 const FIRST_SCHEMA: &str = include_str!("backup/schema-1.ndjson");
 
-/// On the embedded database, even when the tests are given a server.
-fn embedded_hub() -> TestHub {
-    let mut hub = TestHub::start();
-    if hub.database.is_some() {
-        hub.stop();
-        hub.database = None;
-        hub.host.unset("RELIC_DATABASE_URL");
-        hub.restart();
-        hub.token = hub.host.admin_token();
-    }
-    hub
-}
-
 fn pack(lines: &str) -> Vec<u8> {
     let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
     encoder.include_checksum(true).unwrap();
@@ -64,7 +51,7 @@ fn view(hub: &TestHub, token: &str) -> Value {
 
 #[test]
 fn a_hub_moves_from_the_embedded_database_with_all_that_it_holds() {
-    let mut old = embedded_hub();
+    let mut old = TestHub::embedded(Machine::new("hub"));
     let mut laptop = old.machine("laptop");
     let mut shared = Transcript::claude(&uuid(1));
     shared.cwd("/work/shop").user("a heron: \"นก\" 鹭 \\N\t'🪶'\r\n\u{1}").reply("it flew", [10, 20, 30]);

@@ -1,6 +1,7 @@
 //! A seeded campaign of faults, after which the hub holds exactly what one clean push gives.
 //! See `docs/reference/faults.md`.
 
+mod archive;
 mod audit;
 mod campaign;
 mod damage;

@@ -1,5 +1,6 @@
 //! Past each limit the refusal is clear, and the hub's memory stays within its budget.
 
+mod large_rows;
 mod queries;
 mod uploads;
 

@@ -46,4 +46,5 @@ mod structure;
 mod support;
 mod team;
 mod up;
+mod upkeep;
 mod usage;

@@ -140,7 +140,7 @@ fn the_doctor_follows_a_machine_from_new_to_broken() {
         ("service", "ok", "running"),
         ("index", "ok", "up to date"),
         ("push", "ok", "laptop last pushed"),
-        ("backup", "warn", "never exported"),
+        ("backup", "warn", if hub.database.is_some() { "never exported" } else { "share the database's disk" }),
         ("cleanup", "ok", "3,650 days"),
     ];
     assert_finds(&laptop, 0, &healthy);

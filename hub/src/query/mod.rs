@@ -18,13 +18,18 @@ use self::read::branches::BranchCache;
 use crate::follow::keyword::KeywordIndex;
 use crate::follow::semantic::Semantic;
 use crate::follow::totals::Totals;
+use crate::store::damage::Damage;
 use crate::store::disk::Disk;
 use crate::store::prices::PriceCache;
+use crate::write::upkeep::Backups;
 
 /// The parts of the hub that queries read from.
 pub struct Queries {
     pub pool: PgPool,
     pub disk: Disk,
+    pub damage: Arc<Damage>,
+    pub backups: Arc<Backups>,
+    pub has_retention: bool,
     /// This tracker is closed when the hub stops, which ends a request's wait for rows.
     pub tasks: TaskTracker,
     pub keyword: Arc<KeywordIndex>,

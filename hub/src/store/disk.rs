@@ -34,6 +34,10 @@ pub fn free_bytes(folder: &Path) -> Option<u64> {
     rustix::fs::statvfs(folder).ok().map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize))
 }
 
+pub fn remove_if_present(folder: &Path) -> std::io::Result<()> {
+    if folder.exists() { std::fs::remove_dir_all(folder) } else { Ok(()) }
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("another hub is already running on {}; stop it, or set another RELIC_HOME", .0.display())]
 pub struct HubIsRunning(pub PathBuf);

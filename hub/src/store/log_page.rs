@@ -12,7 +12,7 @@ use sqlx::{PgPool, Row};
 
 use crate::store::changes::{self, Entry};
 use crate::store::database::{Columns, halves};
-use crate::store::upgrade;
+use crate::store::{Store, damage, upgrade};
 
 pub struct LogPage {
     pub entries: Vec<Entry>,
@@ -43,26 +43,13 @@ impl LogPage {
         Self { entries, end, rows: rows.into_iter().map(|row| (row.id, row)).collect() }
     }
 
-    pub async fn after(pool: &PgPool, position: LogPosition) -> sqlx::Result<Option<Self>> {
-        let Some((entries, end)) = changes::page_after(pool, position.id).await? else { return Ok(None) };
-
-        let (session_ids, keys) = halves(&entries.iter().flat_map(Entry::rows).collect::<Vec<_>>());
-        let rows = sqlx::query(
-            "SELECT r.*, s.place_id, s.harness
-             FROM unnest($1::bigint[], $2::bigint[]) named (session_id, key), LATERAL (
-                 SELECT session_id, key, origin, kind, role, label, tool, model, is_error, timestamp, files, text,
-                        packed_rest, action
-                 FROM rows WHERE session_id = named.session_id AND key = named.key AND hidden = 0
-                   AND label IS DISTINCT FROM 'recall' LIMIT 1) r
-             JOIN sessions s ON s.id = r.session_id AND s.id = ANY ($3)",
-        )
-        .bind(session_ids)
-        .bind(keys)
-        .bind(entries.iter().map(|entry| entry.session.signed()).collect::<Vec<_>>())
-        .fetch_all(pool)
-        .await?;
-        let rows: Vec<IndexedRow> = rows.iter().map(IndexedRow::stored).collect::<sqlx::Result<_>>()?;
-        Ok(Some(Self::new(entries, end, rows)))
+    /// Leaves out the rows that cannot be read, and notes their sessions.
+    pub async fn after(store: &Store, position: LogPosition) -> sqlx::Result<Option<Self>> {
+        let Some((entries, end)) = changes::page_after(&store.pool, position.id).await? else { return Ok(None) };
+        let named: Vec<RowId> = entries.iter().flat_map(Entry::rows).collect();
+        let (rows, unreadable) = damage::around(&named, |some| IndexedRow::load(&store.pool, some)).await?;
+        store.damage.note_sessions(unreadable.iter().map(|row| row.session.signed()));
+        Ok(Some(Self::new(entries, end, rows.into_iter().flatten())))
     }
 
     /// Unset for a row that should not be searchable.
@@ -80,6 +67,28 @@ fn indexed_label(kind: Kind, label: Option<String>, action: Option<Action>) -> O
 }
 
 impl IndexedRow {
+    /// A row that is dated after its session's end, as one from the future is, is indexed at that end.
+    async fn load(pool: &PgPool, rows: &[RowId]) -> sqlx::Result<Vec<Self>> {
+        let (session_ids, keys) = halves(rows);
+        let mut sessions = session_ids.clone();
+        sessions.dedup();
+        let rows = sqlx::query(
+            "SELECT r.*, least(r.time, s.ended) AS timestamp, s.place_id, s.harness
+             FROM unnest($1::bigint[], $2::bigint[]) named (session_id, key), LATERAL (
+                 SELECT session_id, key, origin, kind, role, label, tool, model, is_error, timestamp AS time, files, text,
+                        packed_rest, action
+                 FROM rows WHERE session_id = named.session_id AND key = named.key AND hidden = 0
+                   AND label IS DISTINCT FROM 'recall' LIMIT 1) r
+             JOIN sessions s ON s.id = r.session_id AND s.id = ANY ($3)",
+        )
+        .bind(session_ids)
+        .bind(keys)
+        .bind(sessions)
+        .fetch_all(pool)
+        .await?;
+        rows.iter().map(Self::stored).collect()
+    }
+
     pub fn document(&self) -> Document<'_> {
         Document {
             id: self.id,

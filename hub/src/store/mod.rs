@@ -1,7 +1,10 @@
 //! The database, the change log and the catalog. All SQL on rows and sessions lives here.
 
+pub mod archive;
 pub mod catalog;
 pub mod changes;
+pub mod clock;
+pub mod damage;
 pub mod database;
 pub mod disk;
 pub mod folders;
@@ -21,12 +24,15 @@ pub mod upgrade;
 pub mod users;
 pub mod vectors;
 
+use std::sync::Arc;
+
 use sqlx::{PgPool, Postgres};
 use tokio::sync::Notify;
 use tokio_util::task::TaskTracker;
 
 use self::catalog::CatalogCache;
 use self::changes::Changes;
+use self::damage::Damage;
 use self::disk::Disk;
 
 pub type Transaction = sqlx::Transaction<'static, Postgres>;
@@ -37,6 +43,7 @@ pub struct Store {
     pub is_embedded: bool,
     pub catalog: CatalogCache,
     pub disk: Disk,
+    pub damage: Arc<Damage>,
     /// Wakes the keyword follower, which the other followers wait for in their turn.
     pub wake_follower: Notify,
     /// The work that a shutdown waits for before it closes the database.

@@ -24,11 +24,9 @@ struct Section {
     truncated: bool,
 }
 
-impl Section {
-    /// The key is a hash of the text alone, so that a section keeps its id while the others change.
-    fn key(&self) -> i64 {
-        Key::of(&[b"section", self.text.as_bytes()]).signed()
-    }
+/// A section's key is a hash of its text alone, so that it keeps its id while the others change.
+pub fn key(text: &str) -> i64 {
+    Key::of(&[b"section", text.as_bytes()]).signed()
 }
 
 /// A section that is repeated is kept once.
@@ -53,7 +51,7 @@ fn split(content: &str) -> Vec<Section> {
     sections.retain_mut(|section| {
         section.text.truncate(section.text.trim_end().len());
         section.truncated = limits::keep_head_and_tail(&mut section.text, TEXT_BYTES);
-        seen.insert(section.key())
+        seen.insert(key(&section.text))
     });
     sections
 }
@@ -75,7 +73,7 @@ pub async fn renew(connection: &mut PgConnection, copy: i64, changes: &mut Chang
         (latest.try_get("project")?, latest.try_get("scope")?, latest.try_get("path")?);
     // A section's origin is equal on every machine and in every worktree, so that its hits fold into one.
     let origin = |section: &Section| Key::of(&[project, scope, path, &section.text].map(str::as_bytes)).signed();
-    let keys: Vec<i64> = sections.iter().map(Section::key).collect();
+    let keys: Vec<i64> = sections.iter().map(|section| key(&section.text)).collect();
     let changed: Vec<i64> = sqlx::query_scalar(
         "WITH stored AS (SELECT key FROM rows WHERE session_id = $1),
               removed AS (DELETE FROM rows WHERE session_id = $1 AND key <> ALL ($2) RETURNING key),

@@ -33,7 +33,7 @@ pub const TITLE_SQL: &str = "coalesce(s.given_title, CASE WHEN s.title_rank < 4 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Tally {
     started: Option<Timestamp>,
-    ended: Option<Timestamp>,
+    pub ended: Option<Timestamp>,
     row_counts: [u64; Kind::ALL.len()],
     row_title: Option<String>,
     title_rank: i16,

@@ -65,7 +65,8 @@ impl Metrics {
         let gauge = |name, help, labels: &[&str]| -> prometheus::Result<IntGaugeVec> {
             prometheus::register_int_gauge_vec_with_registry!(format!("relic_{name}"), help, labels, registry)
         };
-        let Writer { store, rows_ingested, .. } = &*self.writer;
+        let Writer { store, backups, rows_ingested, .. } = &*self.writer;
+        let (damage, backup) = (store.damage.status(), backups.status().unwrap_or_default());
 
         gauge("build_info", "The hub's version.", &["version"])?.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
         let ingested = counter("rows_ingested_total", "New rows that pushes have stored.", &[])?;
@@ -81,6 +82,14 @@ impl Metrics {
             ("push_slots_free", "How many more pushes the hub would store at once.", self.intake.free_slots() as u64),
             ("pushes_paused", "1 while the disk is too full for pushes.", store.disk.pause_reason().is_some().into()),
             ("database_connections_max", "The size of the pool.", store.pool.options().get_max_connections().into()),
+            ("damaged", "1 while the database is known to be damaged.", damage.is_some().into()),
+            ("damaged_sessions", "Sessions that are known to be damaged.", damage.map_or(0, |damage| damage.sessions)),
+            ("backup_failing", "1 if the last attempt at a backup failed.", backup.problem.is_some().into()),
+            (
+                "backup_timestamp_seconds",
+                "When the last finished backup began.",
+                backup.last.map_or(0, |time| time.as_second() as u64),
+            ),
             ("index_lag_rows", "Row changes that are stored but not yet searchable.", index_lag),
             ("embed_lag_rows", "Texts and row changes that a search by meaning does not see yet.", embed_lag),
         ] {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use relic_proto::api::{RedactAnswer, RedactRequest};
-use relic_proto::limits::CARRIED_STATE_BYTES;
+use relic_proto::limits::{CARRIED_STATE_BYTES, REDACT_PATTERNS};
 use relic_proto::sync::Chunk;
 use relic_redact::{RULES_VERSION, Redactor, Tally};
 use serde_json::json;
@@ -32,6 +32,9 @@ pub fn authorise(caller: &Caller) -> Result<&User> {
 /// The patterns are not kept: one may spell out the very secret.
 pub async fn redact(writer: &Writer, caller: &Caller, request: RedactRequest) -> Result<RedactAnswer> {
     let user = authorise(caller)?;
+    if request.patterns.len() > REDACT_PATTERNS {
+        return Err(Error::bad_request(format!("`patterns` takes at most {REDACT_PATTERNS}")));
+    }
     let redactor = tokio::task::spawn_blocking(move || Redactor::new(&request.patterns)).await?;
     let mut redactor = redactor.map_err(|error| Error::bad_request(error.to_string()))?;
     for kind in &request.skip {
@@ -45,6 +48,7 @@ pub async fn redact(writer: &Writer, caller: &Caller, request: RedactRequest) ->
         secrets: pass.secrets.0.into_iter().map(|(kind, count)| (kind.to_owned(), count)).collect(),
         examples: pass.examples,
         purged: request.apply && writer.followers.catch_up().await?,
+        still_in: if request.apply { writer.backups.copies_left().await } else { Vec::new() },
     })
 }
 

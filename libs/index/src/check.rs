@@ -37,6 +37,9 @@ impl Checker {
     }
 
     fn check(&mut self, dir: &Path) -> Result<(), Error> {
+        if crate::truncation::take_fault() {
+            return Err(Error::Unusable("a file was cut short while it was in use".to_owned()));
+        }
         // Opened afresh, because a mapping of ours would still show a deleted file.
         let index = tantivy::Index::open(CheckedDirectory::open(dir)?)?;
         let needed = segment_files(&index.load_metas()?);

@@ -71,7 +71,10 @@ impl Directory for CheckedDirectory {
     }
 
     fn get_file_handle(&self, path: &Path) -> Result<Arc<dyn FileHandle>, OpenReadError> {
-        self.0.get_file_handle(path)
+        let file = self.0.get_file_handle(path)?;
+        let bytes =
+            file.read_bytes(0..file.len()).map_err(|error| OpenReadError::wrap_io_error(error, path.to_owned()))?;
+        Ok(Arc::new(crate::truncation::watch(bytes)))
     }
 
     fn exists(&self, path: &Path) -> Result<bool, OpenReadError> {

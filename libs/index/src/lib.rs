@@ -12,6 +12,7 @@ mod snippet;
 #[cfg(test)]
 mod tests;
 mod tokenizer;
+mod truncation;
 mod types;
 mod writer;
 

@@ -47,6 +47,8 @@ pub const RULES_VERSION: u32 = 2;
 
 /// The kind of whatever a user's own pattern finds.
 pub const CUSTOM_KIND: &str = "custom";
+/// What all of a user's patterns may take when they are compiled.
+const PATTERNS_BYTES: usize = 100 << 20;
 
 /// A marker can give its neighbour the word boundary that it lacked, so changed text is read again. The cap keeps
 /// the time linear for a user's pattern that uncovers one more match each time.
@@ -97,7 +99,8 @@ pub struct Redactor {
 impl Redactor {
     /// A pattern removes its whole match, or only its group named `secret` when that takes part.
     pub fn new(user_patterns: &[String]) -> Result<Self, BadPattern> {
-        let user_patterns = user_patterns.iter().map(|pattern| compile(pattern)).collect::<Result<_, _>>()?;
+        let user_patterns =
+            user_patterns.iter().map(|pattern| compile(pattern, user_patterns.len())).collect::<Result<_, _>>()?;
         Ok(Self { user_patterns, skipped: Vec::new() })
     }
 
@@ -177,9 +180,15 @@ impl Redactor {
     }
 }
 
-fn compile(pattern: &str) -> Result<Regex, BadPattern> {
+fn compile(pattern: &str, among: usize) -> Result<Regex, BadPattern> {
     let refuse = |reason: String| BadPattern { pattern: pattern.to_owned(), reason };
-    let regex = Regex::new(pattern).map_err(|error| refuse(error.to_string()))?;
+    // The crate's own limit is for one pattern, and many of that size would take gigabytes.
+    let bytes = (PATTERNS_BYTES / among).min(10 << 20);
+    let regex = regex::RegexBuilder::new(pattern)
+        .size_limit(bytes)
+        .dfa_size_limit(bytes / 5)
+        .build()
+        .map_err(|error| refuse(error.to_string()))?;
     // Besides the empty text, a word shows up patterns such as `\b`, which are empty only beside something.
     if ["", "a a"].iter().any(|probe| regex.find_iter(probe).any(|found| found.is_empty())) {
         return Err(refuse("it matches the empty string".to_owned()));

@@ -67,6 +67,7 @@ impl AuditEntry {
             "export" if self.detail["offline"] == true => "was exported from its disk".to_owned(),
             "export" => "exported the whole hub".to_owned(),
             "import" => format!("was filled from an export of {}", text("exported")?),
+            "repair" => format!("was repaired, with {} incomplete or lost", count("lost", "session")?),
             "prices" => format!("updated the prices of {}", count("models", "model")?),
             "embed_switch" => format!("switched the embedding model to {}", text("to")?),
             _ => return None,

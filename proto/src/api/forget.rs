@@ -67,6 +67,12 @@ pub struct ForgetAnswer {
     pub rules: Vec<KeptRule>,
     /// Whether every running hub's index files were already rid of the rows when it answered.
     pub purged: bool,
+    /// The folders on the hub's machine that may still hold the text, such as the copy made before an upgrade.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub still_in: Vec<String>,
+    /// The sessions that stay because they are damaged, as `USER HARNESS:ID`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<String>,
 }
 
 /// The headings of a preview's lists, in the CLI and the dashboard.
@@ -74,6 +80,17 @@ impl ForgetAnswer {
     pub const KEEPERS: &str = "These sessions keep some of the same rows until you forget them too:";
     pub const QUOTES: &str = "These rows may quote it, and stay unless you forget them too:";
     pub const RULES: &str = "These sharing rules stay in force:";
+}
+
+/// Names the copies that a `forget` or `redact` did not reach.
+pub fn still_in_sentence(folders: &[String]) -> Option<String> {
+    (!folders.is_empty())
+        .then(|| format!("These copies on the hub's machine may still hold it: {}.", folders.join(", ")))
+}
+
+pub fn skipped_sentence(sessions: &[String]) -> Option<String> {
+    let remedy = "Stop the hub, run `relic repair`, and forget again.";
+    (!sessions.is_empty()).then(|| format!("These sessions are damaged, and stay: {}. {remedy}", sessions.join(", ")))
 }
 
 /// What a `forget` covers, in words: `2 sessions and 40 rows`.
@@ -152,6 +169,9 @@ pub struct RedactAnswer {
     pub examples: Vec<RedactExample>,
     /// Whether every running hub's index files were already rid of the old text when it answered.
     pub purged: bool,
+    /// The folders on the hub's machine that may still hold the text, such as the copy made before an upgrade.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub still_in: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

@@ -14,6 +14,7 @@ mod status;
 mod suggest;
 mod tail;
 mod tree;
+mod upkeep;
 mod usage;
 mod usage_csv;
 
@@ -31,6 +32,7 @@ pub use status::*;
 pub use suggest::*;
 pub use tail::*;
 pub use tree::*;
+pub use upkeep::*;
 pub use usage::*;
 
 use serde::{Deserialize, Serialize};

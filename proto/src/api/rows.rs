@@ -126,6 +126,9 @@ pub struct RowAnswer {
     pub pair: Option<Row>,
     pub before: Vec<Row>,
     pub after: Vec<Row>,
+    /// Why there are fewer neighbours than were asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
     pub viewer: Option<String>,
 }
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Embedding;
+use super::{BackupStatus, DamageStatus, Embedding};
 use crate::Kind;
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -29,6 +29,14 @@ pub struct Status {
     /// When the last finished export began.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_backup: Option<Timestamp>,
+    /// Unset if this hub makes no backups.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backups: Option<BackupStatus>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub damage: Option<DamageStatus>,
+    /// Why retention waits for an admin, with the remedy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retention_held: Option<String>,
     pub viewer: Option<String>,
 }
 

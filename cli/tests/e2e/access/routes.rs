@@ -2,7 +2,7 @@
 //!
 //! Requests are made once for each of the owner's projects, whose values fill the `<…>` in them.
 
-use Gives::{Counts, NoEngine, Nothing, OwnOnly, Project, ProjectOr404, Whole};
+use Gives::{Counts, NotSetUp, Nothing, OwnOnly, Project, ProjectOr404, Whole};
 use Needs::{Admin, AnyToken, Anyone, Code, Push, Read, ReadToken};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,8 +32,8 @@ pub enum Gives {
     OwnOnly,
     /// A 409 for the owner, and a 404 for everyone else.
     OwnConflict,
-    /// A 409 to whoever may ask, since this hub embeds nothing.
-    NoEngine,
+    /// A 409 to whoever may ask, since this hub has no model, backups or retention.
+    NotSetUp,
     /// The whole hub.
     Whole,
 }
@@ -148,7 +148,11 @@ pub const ROUTES: &[Route] = &[
     route("POST /join", Code, Nothing, "", r#"{"machine": "probe"}"#),
     route("GET /audit", Admin, Nothing, "/audit?limit=200", ""),
     route("POST /prices", Admin, Nothing, "", r#"{"models": {"nova": {"input": 1, "output": 2}}}"#),
-    route("POST /embedding/switch", Admin, NoEngine, "", r#"{"model": "minilm"}"#),
+    route("POST /embedding/switch", Admin, NotSetUp, "", r#"{"model": "minilm"}"#),
+    route("GET /backups", Admin, Nothing, "", ""),
+    route("POST /backups", Admin, NotSetUp, "", ""),
+    route("POST /verify", Admin, Nothing, "", ""),
+    route("POST /retention", Admin, NotSetUp, "", "{}"),
     route("GET /export", Admin, Whole, "", ""),
 
     route("POST /sync/v1/hello", Push, Nothing, "", MACHINE),

@@ -97,17 +97,9 @@ impl Campaign {
     fn settle(&mut self) {
         self.laptops.iter_mut().for_each(Laptop::grow_at_once);
         Laptop::let_files_age();
-        loop {
-            let mut pushes: Vec<_> =
-                self.laptops.iter().map(|laptop| laptop.machine.spawn(&["push", "--wait"])).collect();
-            let failure = pushes.iter_mut().map(|push| push.wait()).find(|outcome| outcome.code != Some(0));
-            let Some(failure) = failure else { return };
-            let may_have_crashed = self.damage.as_ref().is_some_and(Damage::may_crash_the_hub);
-            assert!(may_have_crashed, "a push failed after the fault had ended:\n{}", failure.stderr);
-            assert_eq!(self.hub.process.wait().code, None);
-            self.history.note("the hub crashed");
-            self.damage = None;
-            self.hub.restart();
+        for mut push in Vec::from_iter(self.laptops.iter().map(|laptop| laptop.machine.spawn(&["push", "--wait"]))) {
+            let outcome = push.wait();
+            assert_eq!(outcome.code, Some(0), "a push failed after the fault had ended:\n{}", outcome.stderr);
         }
     }
 

@@ -72,11 +72,6 @@ impl Damage {
         Some(Self { harm, path, bytes })
     }
 
-    /// Reading a mapped file past its new end is a SIGBUS.
-    pub fn may_crash_the_hub(&self) -> bool {
-        self.harm == Harm::Truncate && self.path.extension().is_some_and(|extension| extension != "json")
-    }
-
     /// Searches may not happen to touch a damaged byte, so the file itself must be gone or written anew.
     pub fn check_mended(&self) -> Result<(), String> {
         // That list only says which files to delete later. A wrong name in it leaves a stray file until the next start.

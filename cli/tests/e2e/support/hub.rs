@@ -42,6 +42,11 @@ impl TestHub {
         Self::start_on(Machine::new("hub"), &["hub"])
     }
 
+    /// On the embedded database, even when the tests are given a server.
+    pub fn embedded(host: Machine) -> Self {
+        Self::start_with(host, None, &["hub"])
+    }
+
     /// `args` begin with `hub` or `up`, and leave out `--listen`.
     pub fn start_on(mut host: Machine, args: &[&str]) -> Self {
         let database = TestDatabase::create();
@@ -129,6 +134,13 @@ impl TestHub {
     pub fn restart(&mut self) {
         let args = self.args.clone();
         self.restart_as(&args.iter().map(String::as_str).collect::<Vec<_>>());
+    }
+
+    /// For a hub that has ended. Says whether it started.
+    pub fn try_restart(&mut self) -> bool {
+        let args: Vec<&str> = self.args.iter().map(String::as_str).chain(["--listen", self.address()]).collect();
+        self.process = self.host.spawn(&args);
+        self.process.line_with(ANNOUNCEMENT).is_some()
     }
 
     #[track_caller]

@@ -75,6 +75,21 @@ impl Machine {
         self
     }
 
+    /// Shifts the clock of every relic that starts here, as in `+3y`. Unset without libfaketime.
+    #[must_use = "without the library the test should return"]
+    pub fn skew_clock(&mut self, shift: &str) -> Option<()> {
+        let library =
+            PathBuf::from(format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH));
+        super::is_present(library.exists(), "libfaketime").then_some(())?;
+        self.set("LD_PRELOAD", library).set("FAKETIME", shift).set("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+        self.set("NO_FAKE_STAT", "1").set("FAKETIME_FORCE_MONOTONIC_FIX", "0");
+        Some(())
+    }
+
+    pub fn mend_clock(&mut self) {
+        self.unset("LD_PRELOAD");
+    }
+
     /// Makes `binary` the relic that this machine runs. Its files stay, as in an upgrade.
     pub fn install(&mut self, binary: &Path) -> &mut Self {
         binary.clone_into(&mut self.binary);

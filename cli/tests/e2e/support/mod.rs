@@ -17,6 +17,7 @@ mod authority;
 mod binaries;
 mod database;
 mod embedding;
+pub mod files;
 mod gateway;
 mod hub;
 mod machine;

@@ -29,10 +29,13 @@ pub async fn ensure_admin_token(pool: &PgPool, config: &HubConfig) -> anyhow::Re
 
     // Two hubs may make their first start on one database together.
     sqlx::query("SELECT FROM hub FOR UPDATE").execute(&mut *transaction).await?;
-    let added = sqlx::query("INSERT INTO users (name) SELECT $1 WHERE NOT EXISTS (SELECT FROM users)")
-        .bind(&config.admin_name)
-        .execute(&mut *transaction)
-        .await?;
+    // Tokens without users are damage, which a new first user would hide.
+    let added = sqlx::query(
+        "INSERT INTO users (name) SELECT $1 WHERE NOT EXISTS (SELECT FROM users UNION ALL SELECT FROM tokens)",
+    )
+    .bind(&config.admin_name)
+    .execute(&mut *transaction)
+    .await?;
     let admin: User =
         sqlx::query_as("SELECT id, name FROM users ORDER BY id LIMIT 1").fetch_one(&mut *transaction).await?;
     let issued = tokens::issue(&mut transaction, admin.id, Scope::ALL, Some(LABEL)).await?;

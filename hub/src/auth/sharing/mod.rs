@@ -14,7 +14,7 @@ use sqlx::types::Json;
 
 pub use self::change::{Change, change, change_if};
 pub use self::merge::merge;
-pub use self::off_list::{off_list, withhold};
+pub use self::off_list::{inherit, off_list, withhold};
 pub use self::rename::rename_places;
 use crate::auth::identity::User;
 use crate::random;

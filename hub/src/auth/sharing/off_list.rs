@@ -8,10 +8,12 @@ use relic_proto::sync::{KnownFolder, OffList, OffListRequest, Withhold};
 use serde_json::json;
 use sqlx::PgPool;
 
+use super::Edit;
 use crate::auth::audit;
 use crate::auth::identity::{Caller, Scope, User};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::store::catalog::{self, Catalog, Place};
+use crate::store::ingest::check;
 use crate::store::{folders, users};
 
 pub async fn off_list(pool: &PgPool, user: &User, OffListRequest { machine }: OffListRequest) -> Result<OffList> {
@@ -45,6 +47,25 @@ fn stand_ins<'a>(choices: &Choices, places: impl Iterator<Item = &'a Place>) -> 
         }
     }
     targets.into_iter().map(|target| Rule { stand_in: true, ..Rule::new(target, Sharing::Off) }).collect()
+}
+
+/// Gives a machine that was a copy of `original` the rules on that machine's folders, unless it has them already.
+pub async fn inherit(pool: &PgPool, user: &User, original: &str, copy: &str) -> Result<()> {
+    check::name("machine's id", copy).map_err(Error::bad_request)?;
+    let mut transaction = pool.begin().await?;
+    let mut edit = Edit::begin(&mut transaction, user).await?;
+    let folders = |rule: &Rule| {
+        if let Target::Site(site) = &rule.target { site.folder.clone() } else { None }
+            .into_iter()
+            .chain(rule.folders.clone())
+    };
+    let is_known = edit.choices.disks.contains_key(copy)
+        || edit.choices.rules.iter().flat_map(folders).any(|folder| folder.machine_id == copy);
+    if !is_known {
+        edit.choices.inherit(original, copy);
+        edit.save(&mut transaction).await?;
+    }
+    Ok(transaction.commit().await?)
 }
 
 /// Access is decided for a place as a whole, so one session in a withheld folder makes its whole place private.

@@ -90,6 +90,9 @@ impl Follower {
                 Err(error) => {
                     tracing::warn!("the search index cannot follow the database, and will try again: {error:#}");
                     self.must_roll_back = true;
+                    if error.downcast_ref().is_some_and(crate::store::damage::is_damage) {
+                        self.keyword.store.damage.note_unplaced();
+                    }
                     if error.is::<relic_index::Error>() {
                         self.keyword.is_suspect.store(true, Ordering::Relaxed);
                     }
@@ -150,7 +153,7 @@ impl Follower {
         if let Some(page) = handover.take_after(self.written) {
             return Ok(Some(page));
         }
-        let page = runtime.block_on(LogPage::after(&store.pool, self.written))?;
+        let page = runtime.block_on(LogPage::after(store, self.written))?;
         handover.note_replaying(page.is_some());
         Ok(page)
     }

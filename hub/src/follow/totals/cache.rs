@@ -7,8 +7,8 @@ use sqlx::PgPool;
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
-use crate::store::changes;
 use crate::store::totals::{self, Summary};
+use crate::store::{changes, damage};
 
 /// Searches wait for the embedded database's one connection, so each read is short.
 const SESSIONS_A_READ: usize = 200;
@@ -82,7 +82,8 @@ impl<T: Summary> Cached<T> {
         if sessions.is_empty() {
             return Ok(false);
         }
-        let loaded = T::load(pool, &sessions).await?;
+        // A damaged session is left out of the totals, and the hub's own check names it.
+        let loaded = damage::around(&sessions, |some| T::load(pool, some)).await?.0.into_iter().flatten();
         for session in &sessions {
             self.outdated.remove(session);
             self.summaries.remove(session);

@@ -1,6 +1,7 @@
 //! Turns ranked rows into hits. The indexes only rank: every hit is read from Postgres, and checked for access again.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use relic_index::{Query, Snippet};
@@ -11,20 +12,43 @@ use sqlx::PgPool;
 use crate::auth::access::Access;
 use crate::error::Result;
 use crate::follow::semantic::Ranked;
-use crate::store::vectors;
+use crate::store::{damage, vectors};
 
 const SNIPPET_CHARS: usize = 240;
 /// A semantic hit has no keyword to centre on, so its snippet is longer.
 const CHUNK_SNIPPET_CHARS: usize = 480;
+/// Each is read whole for its snippet, and may hold a megabyte.
+const ROWS_AT_ONCE: usize = 20;
 const ELLIPSIS: char = '…';
 
-pub async fn hits(pool: &PgPool, access: &Access, query: Query, ranked: Vec<Ranked>) -> Result<Vec<Hit>> {
-    if ranked.is_empty() {
-        return Ok(Vec::new());
+/// Also gives the rows that cannot be read.
+pub async fn hits(
+    pool: &PgPool,
+    access: &Access,
+    query: Query,
+    mut ranked: Vec<Ranked>,
+) -> Result<(Vec<Hit>, Vec<RowId>)> {
+    let (mut hits, mut unreadable) = (Vec::new(), Vec::new());
+    while !ranked.is_empty() {
+        let some: Vec<Ranked> = ranked.drain(..ranked.len().min(ROWS_AT_ONCE)).collect();
+        hits.extend(some_hits(pool, access, query.clone(), some, &mut unreadable).await?);
     }
-    let mut stored = access.titled_rows(&ids(&ranked)).await?;
+    Ok((hits, unreadable))
+}
+
+async fn some_hits(
+    pool: &PgPool,
+    access: &Access,
+    query: Query,
+    ranked: Vec<Ranked>,
+    unreadable: &mut Vec<RowId>,
+) -> Result<Vec<Hit>> {
+    let wanted = ids(&ranked);
+    let (stored, skipped) = damage::around(&wanted, |some| access.titled_rows(some)).await?;
+    let mut stored: HashMap<_, _> = stored.into_iter().flatten().collect();
+    unreadable.extend(skipped);
     let with_chunk: Vec<RowId> = ranked.iter().filter(|found| found.chunk.is_some()).map(|found| found.id).collect();
-    let spans = vectors::spans_of(pool, &with_chunk).await?;
+    let spans = damage::unless_damaged(vectors::spans_of(pool, &with_chunk).await)?.unwrap_or_default();
 
     let mut hits = Vec::new();
     for found in ranked {

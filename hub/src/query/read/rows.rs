@@ -14,10 +14,12 @@ pub async fn row(access: &Access, id: &str, params: &Params) -> Result<RowAnswer
     params.check(RowParams::ACCEPTED)?;
     let context = params.number("context", 0..=PAGE_ITEMS, 0)?;
     let (session, row) = access.row(id).await?;
-    let before = session.neighbours(&row, Side::Before, context).await?;
-    let after = session.neighbours(&row, Side::After, context).await?;
+    let (before, lacks_earlier) = session.neighbours(&row, Side::Before, context).await?;
+    let (after, lacks_later) = session.neighbours(&row, Side::After, context).await?;
+    let notice = (lacks_earlier || lacks_later)
+        .then(|| "the rows are large, so fewer neighbours are given; ask again at the last one".to_owned());
     let pair = pair(&session, &row).await?;
-    Ok(RowAnswer { row, pair, before, after, viewer: access.viewer_name() })
+    Ok(RowAnswer { row, pair, before, after, notice, viewer: access.viewer_name() })
 }
 
 /// A call's result or a result's call. Only the nearest row with the same call id can be that.

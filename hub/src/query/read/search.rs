@@ -37,11 +37,18 @@ pub async fn search(state: &Queries, access: &Access, params: &Params) -> Result
 
     let next = page.offset + page.limit;
     let has_next = found.more && next < DEEPEST_HIT;
+    let (hits, unreadable) = hits::hits(&state.pool, access, search.query, found.ranked).await?;
+    state.damage.note_sessions(unreadable.iter().map(|row| row.session.signed()));
+    let skipped = Vec::from_iter(unreadable.iter().map(|row| row.short().to_string()));
+    let damage = state.damage.status().map(|damage| match skipped.as_slice() {
+        [] => format!("{}, so hits may be missing", damage.describe()),
+        rows => format!("{}, so these hits were skipped: {}", damage.describe(), rows.join(", ")),
+    });
     Ok(SearchAnswer {
-        hits: hits::hits(&state.pool, access, search.query, found.ranked).await?,
+        hits,
         next_cursor: has_next.then(|| paging::encode("hits", [next as i64, found.mode.position() as i64])),
         mode: found.mode,
-        notice: found.notice,
+        notice: damage.into_iter().chain(found.notice).reduce(|first, second| format!("{first}; {second}")),
         viewer: access.viewer_name(),
         took_ms: (started.elapsed().as_secs_f64() * 1e4).round() / 10.0,
     })

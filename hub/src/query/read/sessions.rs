@@ -68,7 +68,8 @@ pub async fn session(state: &Queries, access: &Access, prefix: &str, params: &Pa
         },
         (None, None) => Bound::Unbounded,
     };
-    let mut rows = selection.rows(&handle, start, limit + 1).await?;
-    let next_cursor = paging::cut("rows", &mut rows, limit, position);
+    let (mut rows, is_cut) = selection.rows(&handle, start, limit + 1).await?;
+    let after_last = rows.last().filter(|_| is_cut).map(|last| paging::encode("rows", position(last)));
+    let next_cursor = paging::cut("rows", &mut rows, limit, position).or(after_last);
     Ok(SessionAnswer { session, rows, next_cursor, viewer: access.viewer_name() })
 }

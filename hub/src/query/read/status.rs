@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use relic_proto::Kind;
 use relic_proto::api::{Refused, Status};
 use rustc_hash::FxHashSet;
+use sqlx::Row;
 
 use crate::auth::access::Access;
 use crate::error::Result;
@@ -16,6 +17,7 @@ use crate::store::database::Columns;
 pub async fn status(state: &Queries, access: &Access) -> Result<Status> {
     let (sessions, rows) = count(state, access).await?;
     let (embedding, embed_lag) = semantic::status(&state.semantic).await?;
+    let hub = sqlx::query("SELECT last_backup, retention_held FROM hub").fetch_one(&state.pool).await?;
 
     Ok(Status {
         version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -30,10 +32,10 @@ pub async fn status(state: &Queries, access: &Access) -> Result<Status> {
             queries: state.refusals.queries.load(Ordering::Relaxed),
         },
         paused: state.disk.pause_reason(),
-        last_backup: sqlx::query("SELECT last_backup FROM hub")
-            .fetch_one(&state.pool)
-            .await?
-            .optional_time("last_backup")?,
+        last_backup: hub.optional_time("last_backup")?,
+        backups: state.backups.status(),
+        damage: state.damage.status(),
+        retention_held: hub.try_get::<Option<String>, _>("retention_held")?.filter(|_| state.has_retention),
         viewer: access.viewer_name(),
     })
 }

@@ -9,15 +9,21 @@ use super::timeline::Event;
 use crate::store::read::Visible;
 use crate::store::upgrade::plain_diff;
 
+/// Each may be read whole, and hold a megabyte.
+const TEXTS_AT_ONCE: usize = 32;
 const DIFF_CHARS: usize = 20_000;
 const CHANGED_LINES: usize = 6;
 const CHANGED_LINE_CHARS: usize = 160;
 
 /// The first `head` and last `tail` characters of each row, with `…` for what lay between.
 pub async fn texts(visible: &Visible, ids: &[RowId], head: usize, tail: usize) -> sqlx::Result<HashMap<RowId, String>> {
-    let texts = visible.texts(ids, (tail == 0).then_some(head)).await?;
     let excerpt = |text: String| relic_index::strip_escapes(&without_middle(text, head, tail)).trim().to_owned();
-    Ok(texts.into_iter().map(|(id, text)| (id, excerpt(text))).collect())
+    let mut excerpts = HashMap::new();
+    for some in ids.chunks(TEXTS_AT_ONCE) {
+        let texts = visible.texts(some, (tail == 0).then_some(head)).await?;
+        excerpts.extend(texts.into_iter().map(|(id, text)| (id, excerpt(text))));
+    }
+    Ok(excerpts)
 }
 
 fn without_middle(text: String, head: usize, tail: usize) -> String {

@@ -16,6 +16,10 @@ impl CopyRows {
         Self(HEADER.to_vec())
     }
 
+    pub fn bytes_so_far(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn row(&mut self, fields: i16) -> &mut Self {
         self.0.extend(fields.to_be_bytes());
         self

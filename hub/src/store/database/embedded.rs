@@ -32,7 +32,8 @@ impl Embedded {
             // ANALYZE reads 300 times as many pages, while all else waits.
             .startup_guc("default_statistics_target", "20")
             .start()
-            .with_context(|| format!("cannot start the embedded database in {}", storage.display()))?;
+            // Each of the error's causes repeats it.
+            .map_err(|error| anyhow::anyhow!("{}: {error}", storage.display()))?;
         let options = PgConnectOptions::new_without_pgpass()
             .socket(&socket_folder)
             .port(PORT_IN_SOCKET_NAME)

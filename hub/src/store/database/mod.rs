@@ -5,7 +5,7 @@ mod copy;
 #[cfg_attr(not(embedded_db), path = "embedded_absent.rs")]
 mod embedded;
 pub mod packed;
-mod safety_copy;
+pub mod safety_copy;
 pub mod schema;
 #[cfg(all(test, embedded_db))]
 mod tests;
@@ -46,6 +46,10 @@ const SESSION_SETTINGS: &str = "
     SET random_page_cost = 1.1;
     SET work_mem = '32MB';
     SET jit = off";
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot start the embedded database")]
+pub struct CannotStart;
 
 pub struct Database {
     pub pool: PgPool,
@@ -113,7 +117,8 @@ impl Database {
 
     async fn embedded(config: &HubConfig) -> anyhow::Result<Self> {
         let data_dir = config.data_dir.clone();
-        let (embedded, options) = tokio::task::spawn_blocking(move || Embedded::start(&data_dir)).await??;
+        let (embedded, options) =
+            tokio::task::spawn_blocking(move || Embedded::start(&data_dir)).await?.context(CannotStart)?;
         let pool = pool_options()
             .max_connections(1)
             .idle_timeout(None)
@@ -125,6 +130,13 @@ impl Database {
     }
 
     pub async fn close(self) -> anyhow::Result<()> {
+        // The embedded database writes none when it stops, and would replay its log at the next start.
+        if self.embedded.is_some()
+            && let Ok(Err(error)) =
+                tokio::time::timeout(CONNECT_TIMEOUT, sqlx::query("CHECKPOINT").execute(&self.pool)).await
+        {
+            tracing::warn!("cannot write a last checkpoint: {error}");
+        }
         self.pool.close().await;
         match self.embedded {
             Some(embedded) => tokio::task::spawn_blocking(move || embedded.stop()).await?,

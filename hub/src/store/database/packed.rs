@@ -31,8 +31,11 @@ fn pack(text: &str) -> Option<(&str, Vec<u8>)> {
     if rest.len() < SHORTEST_REST_BYTES {
         return None;
     }
-    let packed = COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(rest.as_bytes())).ok()?;
-    (packed.len() < rest.len()).then_some((start, packed))
+    compress(rest.as_bytes()).ok().filter(|packed| packed.len() < rest.len()).map(|packed| (start, packed))
+}
+
+pub fn compress(rest: &[u8]) -> std::io::Result<Vec<u8>> {
+    COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(rest))
 }
 
 pub fn join(start: &str, packed_rest: Option<&[u8]>) -> sqlx::Result<String> {

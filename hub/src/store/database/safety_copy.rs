@@ -3,20 +3,21 @@
 use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
 use crate::HubConfig;
-use crate::store::disk::{self, MIB};
+use crate::store::disk::{self, MIB, remove_if_present};
 
 const COPIES_KEPT: usize = 2;
+const FOLDER: &str = "backups";
 const PREFIX: &str = "postgres-schema-";
 
 /// The database, whose schema has `version`, must be stopped.
 pub fn make(config: &HubConfig, version: i64) -> anyhow::Result<()> {
     let database = super::embedded_folder(&config.data_dir);
-    let backups = config.data_dir.join("backups");
+    let backups = config.data_dir.join(FOLDER);
     let (unfinished, copy) = (backups.join("unfinished"), backups.join(format!("{PREFIX}{version}")));
     let failure = || format!("cannot back the database up to {}, so it was not upgraded", copy.display());
     remove_if_present(&unfinished).with_context(failure)?;
@@ -51,7 +52,7 @@ pub fn make(config: &HubConfig, version: i64) -> anyhow::Result<()> {
         copy.display(),
         database.display()
     );
-    if let Err(error) = remove_old_copies(&backups, &copy) {
+    if let Err(error) = remove_old_copies(&config.data_dir, &copy) {
         tracing::warn!("cannot remove old backups from {}: {error}", backups.display());
     }
     Ok(())
@@ -81,17 +82,17 @@ fn copy_folder(from: &Path, to: &Path) -> io::Result<()> {
     File::open(to)?.sync_all()
 }
 
-fn remove_old_copies(backups: &Path, newest: &Path) -> io::Result<()> {
-    let mut older = Vec::new();
-    for entry in fs::read_dir(backups)? {
-        let entry = entry?;
-        let version = entry.file_name().to_str().and_then(|name| name.strip_prefix(PREFIX)?.parse::<i64>().ok());
-        older.extend(version.filter(|_| entry.path() != newest).map(|version| (version, entry.path())));
-    }
-    older.sort();
-    older.iter().rev().skip(COPIES_KEPT - 1).try_for_each(|(_, path)| fs::remove_dir_all(path))
+/// Each copy with its schema's version, oldest first.
+pub fn all(data_dir: &Path) -> Vec<(i64, PathBuf)> {
+    let entries = fs::read_dir(data_dir.join(FOLDER)).into_iter().flatten().flatten();
+    let versioned =
+        |entry: fs::DirEntry| Some((entry.file_name().to_str()?.strip_prefix(PREFIX)?.parse().ok()?, entry.path()));
+    let mut copies: Vec<_> = entries.filter_map(versioned).collect();
+    copies.sort();
+    copies
 }
 
-fn remove_if_present(folder: &Path) -> io::Result<()> {
-    if folder.exists() { fs::remove_dir_all(folder) } else { Ok(()) }
+fn remove_old_copies(data_dir: &Path, newest: &Path) -> io::Result<()> {
+    let older = all(data_dir).into_iter().rev().filter(|(_, path)| path != newest);
+    older.skip(COPIES_KEPT - 1).try_for_each(|(_, path)| fs::remove_dir_all(path))
 }

@@ -43,6 +43,12 @@ pub async fn migrate_to(connection: &mut PgConnection, version: i64) -> anyhow::
     migrating.await.context("cannot bring the database's schema up to date")
 }
 
+#[cfg(test)]
+pub fn created_tables() -> Vec<&'static str> {
+    let lines = MIGRATOR.iter().flat_map(|migration| migration.sql.as_str().lines());
+    lines.filter_map(|line| line.strip_prefix("CREATE TABLE ")?.split(' ').next()).collect()
+}
+
 /// Whether a migration makes a table of this name. A server's database may hold other people's tables too.
 pub fn has_table(name: &str) -> bool {
     MIGRATOR.iter().any(|migration| {

@@ -95,6 +95,7 @@ fn config(folder: &Path) -> HubConfig {
         prices: Default::default(),
         min_free_bytes: 0,
         retention: None,
+        backups: None,
         embed: crate::EmbedConfig { engine: Default::default(), on_battery: false },
     }
 }

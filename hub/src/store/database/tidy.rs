@@ -5,6 +5,8 @@ use std::time::Duration;
 use sqlx::{AssertSqlSafe, PgConnection, PgPool};
 use tokio_util::sync::CancellationToken;
 
+use crate::store::damage::unless_damaged;
+
 const INTERVAL: Duration = Duration::from_secs(20);
 /// Bounds the write-ahead log's size on disk, and the time that recovery from a crash takes.
 const LOG_BYTES_BETWEEN_CHECKPOINTS: i64 = 128 << 20;
@@ -31,7 +33,10 @@ pub async fn keep_tidy(pool: PgPool, stop: CancellationToken) {
 pub(super) async fn tidy(pool: &PgPool) -> sqlx::Result<()> {
     let grown: Vec<(String, bool)> = sqlx::query_as(GROWN_TABLES).fetch_all(pool).await?;
     for (table, must_analyse) in grown {
-        sqlx::raw_sql(AssertSqlSafe(format!("VACUUM (ANALYZE {must_analyse}) {table}"))).execute(pool).await?;
+        // A damaged table must not keep the log from its checkpoint.
+        unless_damaged(
+            sqlx::raw_sql(AssertSqlSafe(format!("VACUUM (ANALYZE {must_analyse}) {table}"))).execute(pool).await,
+        )?;
     }
     checkpoint_if_due(&mut *pool.acquire().await?).await
 }

@@ -23,6 +23,7 @@ const SINGLE_ROWS_A_TRANSACTION: usize = 500;
 const MEMORY_COPIES_A_TRANSACTION: usize = 20;
 
 /// The work of one transaction.
+#[derive(Clone, Copy)]
 pub enum Step<'a> {
     Rows(&'a [RowId]),
     Sessions(&'a [i64]),

@@ -12,7 +12,7 @@ use super::{copies, memory, quotes};
 use crate::error::{Error, Result};
 use crate::store::database::row_id;
 use crate::store::read::with_subagents;
-use crate::store::upgrade;
+use crate::store::{damage, upgrade};
 
 /// Everything that will go. A new kind of stored data joins here, and in `erase::Step`.
 #[derive(Default)]
@@ -22,6 +22,8 @@ pub struct Plan {
     pub by: &'static str,
     /// Subagents come before their parents, so that after a crash the same request finds what is left.
     pub sessions: Vec<i64>,
+    /// How many rows they have, hidden ones too.
+    pub session_rows: u64,
     /// Rows of sessions that stay.
     pub rows: Vec<RowId>,
     /// The places of a project or machine that goes as a whole.
@@ -40,6 +42,8 @@ pub struct Plan {
     pub keepers: Vec<Fork>,
     /// The rows that stay and may quote what goes.
     pub quotes: Vec<RowId>,
+    /// The sessions that were named, and stay because they or their relatives are damaged.
+    pub damaged: Vec<i64>,
 }
 
 impl Plan {
@@ -52,18 +56,34 @@ impl Plan {
             named = with_set_aside(pool, named).await?;
         }
         self.sessions = children_first(pool, &with_subagents(pool, &named).await?).await?;
-        if self.sessions.is_empty() {
-            return Ok(self);
+        if damage::unless_damaged(self.add_copies(pool).await)?.is_none() {
+            let (user_id, before) = (self.user_id, self.before);
+            let try_alone = |sessions: &[i64]| {
+                let mut alone = Self { user_id, before, sessions: sessions.to_vec(), ..Self::default() };
+                async move { alone.add_copies(pool).await }
+            };
+            self.damaged = damage::around(&self.sessions, try_alone).await?.1;
+            self.sessions.retain(|session| !self.damaged.contains(session));
+            self.add_copies(pool).await?;
         }
+        Ok(self)
+    }
+
+    async fn add_copies(&mut self, pool: &PgPool) -> sqlx::Result<()> {
+        (self.rows, self.session_rows) = (Vec::new(), 0);
+        if self.sessions.is_empty() {
+            return Ok(());
+        }
+        self.session_rows = count_rows(pool, &self.sessions).await?;
         self.rows = titles_kept_elsewhere(pool, &self.sessions).await?;
-        let shared = copies::of_sessions(pool, &self.sessions, is_for_age).await?;
+        let shared = copies::of_sessions(pool, &self.sessions, self.before.is_some()).await?;
         (self.inherited, self.keepers) = (shared.inherited, shared.keepers);
-        if !is_for_age {
+        if self.before.is_none() {
             let twins = copies::history_twins(pool, self.user_id, &self.sessions, &shared.copies).await?;
             self.quotes = quotes::of_sessions(pool, &self.sessions, &shared.copies).await?;
             self.add_rows([shared.copies, twins].concat());
         }
-        Ok(self)
+        Ok(())
     }
 
     /// Adds `row` with its copies.
@@ -186,6 +206,18 @@ pub async fn active_since(
     .fetch_all(executor)
     .await
     .map(BTreeSet::from_iter)
+}
+
+async fn count_rows(pool: &PgPool, sessions: &[i64]) -> sqlx::Result<u64> {
+    // Searches wait for the embedded database's one connection, so each read is short.
+    const SESSIONS_A_QUERY: usize = 200;
+    let mut rows = 0;
+    for page in sessions.chunks(SESSIONS_A_QUERY) {
+        // A count of `kind` reads the table, where the index alone would not show damage.
+        let count = sqlx::query_scalar("SELECT count(kind || '') FROM rows WHERE session_id = ANY ($1)").bind(page);
+        rows += count.fetch_one(pool).await.map(i64::cast_unsigned)?;
+    }
+    Ok(rows)
 }
 
 async fn children_first(pool: &PgPool, sessions: &[i64]) -> sqlx::Result<Vec<i64>> {

@@ -12,16 +12,10 @@ use crate::store::database::{Columns, halves};
 use crate::store::tally::{self, TITLE_SQL};
 
 const LISTED: usize = 20;
-/// Searches wait for the embedded database's one connection, so each read is short.
-const SESSIONS_A_QUERY: usize = 200;
 
-pub async fn counts(pool: &PgPool, plan: &Plan) -> sqlx::Result<ForgetAnswer> {
-    let mut rows = plan.rows.len() as u64;
-    for sessions in plan.sessions.chunks(SESSIONS_A_QUERY) {
-        let query = sqlx::query("SELECT count(*) FROM rows WHERE session_id = ANY ($1)").bind(sessions);
-        rows += query.fetch_one(pool).await?.count("count")?;
-    }
-    Ok(ForgetAnswer {
+pub fn counts(plan: &Plan) -> ForgetAnswer {
+    let rows = plan.rows.len() as u64 + plan.session_rows;
+    ForgetAnswer {
         deleted: false,
         plan: plan.digest(),
         sessions: plan.sessions.len() as u64,
@@ -36,7 +30,9 @@ pub async fn counts(pool: &PgPool, plan: &Plan) -> sqlx::Result<ForgetAnswer> {
         quote_count: plan.quotes.len() as u64,
         rules: Vec::new(),
         purged: false,
-    })
+        still_in: Vec::new(),
+        skipped: Vec::new(),
+    }
 }
 
 pub async fn add_lists(pool: &PgPool, catalog: &Catalog, plan: &Plan, answer: &mut ForgetAnswer) -> sqlx::Result<()> {

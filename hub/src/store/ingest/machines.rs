@@ -61,14 +61,22 @@ pub async fn register(pool: &PgPool, owner: &User, machine: &sync::Machine) -> R
 }
 
 pub async fn greet(pool: &PgPool, owner: &User, mut hello: Hello) -> Result<Welcome> {
+    if let Some(lease) = &hello.lease
+        && is_used_elsewhere(pool, owner, &hello.machine, lease).await?
+    {
+        return Ok(Welcome { is_copy: true, ..Welcome::default() });
+    }
     let machine = register(pool, owner, &hello.machine).await?;
     check::mend(&mut hello.agent_version, NAME_BYTES);
     let (hub_id, log_head, withholds, homes): (String, i64, bool, Vec<String>) = sqlx::query_as(
-        "UPDATE machines m SET last_push = now(), agent_version = $2 FROM hub WHERE m.id = $1
+        "UPDATE machines m SET last_push = now(), agent_version = $2, lease_count = coalesce($3, lease_count),
+             lease_mark = coalesce($4, lease_mark) FROM hub WHERE m.id = $1
          RETURNING hub.id, hub.log_head, EXISTS (SELECT FROM places WHERE machine_id = m.id AND withheld), m.homes",
     )
     .bind(machine.id)
     .bind(&hello.agent_version)
+    .bind(hello.lease.as_ref().map(|lease| i64::from(lease.count) + 1))
+    .bind(hello.lease.as_ref().map(|lease| lease.next.signed()))
     .fetch_one(pool)
     .await?;
     hello.homes.truncate(MOST_HOMES);
@@ -89,7 +97,28 @@ pub async fn greet(pool: &PgPool, owner: &User, mut hello: Hello) -> Result<Welc
         withholds,
         any_harness: true,
         closes_sessions: true,
+        is_copy: false,
     })
+}
+
+/// A hub that knows fewer marks than the agent was restored, or is another one. One that has `next` is being asked again.
+async fn is_used_elsewhere(
+    pool: &PgPool,
+    owner: &User,
+    machine: &sync::Machine,
+    lease: &sync::Lease,
+) -> sqlx::Result<bool> {
+    sqlx::query_scalar(
+        "SELECT EXISTS (SELECT FROM machines WHERE user_id = $1 AND uid = $2 AND lease_count > 0 AND lease_count >= $3
+                          AND (lease_count, lease_mark) NOT IN (($3, $4), ($3 + 1, $5)))",
+    )
+    .bind(owner.id)
+    .bind(machine.id.replace('\0', ""))
+    .bind(i64::from(lease.count))
+    .bind(lease.mark.signed())
+    .bind(lease.next.signed())
+    .fetch_one(pool)
+    .await
 }
 
 /// The names of the user's machines that last pushed with relic 0.1. A name goes by its latest machine, since an

@@ -3,19 +3,22 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use relic_proto::Kind;
 use relic_proto::activity::Activity;
 use relic_proto::ids::{Key, RowId};
 use relic_proto::sync::NewRow;
-use sqlx::PgConnection;
+use sqlx::postgres::PgRow;
+use sqlx::{PgConnection, Row};
 
 use super::holdings;
 use super::machines::Machine;
 use super::sessions::Sessions;
 use super::slice::Accepted;
 use crate::store::changes::Changes;
-use crate::store::database::{CopyRows, halves, packed, row_id};
+use crate::store::database::{Columns, CopyRows, halves, packed, row_id};
+use crate::store::sections;
 use crate::store::tally::Counted;
-use crate::store::upgrade::set_aside_from;
+use crate::store::upgrade::{self, set_aside_from};
 
 /// The bits of `rows.hidden`.
 const DROPPED: i16 = 1;
@@ -23,6 +26,9 @@ const SHADOWED: i16 = 2;
 
 /// The digest of a row that the hub redacted. No push replaces it, since its agent may not know the secret.
 pub const REDACTED_DIGEST: i64 = 0;
+
+/// The digest of a row that no longer fitted its own, and had no sound copy at a repair. Any push replaces it.
+pub const DOUBTFUL_DIGEST: i64 = 1;
 
 const COPY: &str = "COPY rows (session_id, key, origin, seq, digest, timestamp, extractor, hidden, truncated, preview, \
                     is_error, kind, role, label, tool, call_id, model, uuid, parent_uuid, files, text, \
@@ -191,6 +197,39 @@ fn digest(row: &NewRow) -> i64 {
     let activity = row.activity.as_ref().map(|activity| serde_json::to_vec(activity).expect("it serialises"));
     parts.extend(activity.as_deref());
     Key::of(&parts).signed()
+}
+
+/// Whether a row of `rows`, whose whole text is `text`, still holds what was pushed, as far as its digest tells.
+pub fn is_intact(row: &PgRow, text: String) -> sqlx::Result<bool> {
+    let (stored, kind) = (row.try_get("digest")?, row.named("kind")?);
+    if [REDACTED_DIGEST, DOUBTFUL_DIGEST].contains(&stored) {
+        return Ok(true);
+    }
+    if kind == Kind::Memory {
+        return Ok(stored == sections::key(&text));
+    }
+    let has_activity = row.try_get::<Option<&str>, _>("action")?.is_some();
+    let pushed = NewRow {
+        key: row.key("key")?,
+        origin: row.key("origin")?,
+        seq: row.count("seq")?,
+        kind,
+        role: row.named("role")?,
+        timestamp: row.time("timestamp")?,
+        label: row.try_get("label")?,
+        truncated: row.try_get("truncated")?,
+        preview: row.try_get("preview")?,
+        tool: row.try_get("tool")?,
+        call_id: row.try_get("call_id")?,
+        is_error: row.try_get("is_error")?,
+        model: row.try_get("model")?,
+        uuid: row.try_get("uuid")?,
+        parent_uuid: row.try_get("parent_uuid")?,
+        files: row.try_get::<Option<_>, _>("files")?.unwrap_or_default(),
+        activity: if has_activity { upgrade::activity(row, &text)? } else { None },
+        text,
+    };
+    Ok(digest(&pushed) == stored)
 }
 
 fn counted(row: &NewRow) -> Counted<'_> {

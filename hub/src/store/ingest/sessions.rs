@@ -282,6 +282,10 @@ impl Sessions {
         })
     }
 
+    pub fn any_ends_after(&self, time: jiff::Timestamp) -> bool {
+        self.by_id.values().any(|session| session.tally.ended > Some(time))
+    }
+
     pub fn with_leaf_titles(&self) -> Vec<Key> {
         let sessions = self.by_id.values().filter(|session| session.tally.has_leaf_titles);
         sessions.map(|session| Key::from_signed(session.id)).collect()

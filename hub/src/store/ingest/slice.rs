@@ -15,7 +15,7 @@ use crate::store::forget::tombstones;
 use crate::store::lineage::{self, forks};
 use crate::store::log_page::{IndexedRow, LogPage};
 use crate::store::users::{self, User};
-use crate::store::{catalog, tally};
+use crate::store::{catalog, clock, tally};
 
 /// A chunk that continues its source.
 pub struct Accepted {
@@ -102,8 +102,12 @@ async fn store(
     }
     to_recount.extend(rows::hide_history(connection, &sessions.that_gained_a_transcript(), &mut changes).await?);
     to_recount.extend(sessions.with_leaf_titles());
+    let may_end_later = !to_recount.is_empty() || sessions.any_ends_after(jiff::Timestamp::now());
     for session in to_recount {
         tally::recount(connection, session).await?;
+    }
+    if may_end_later {
+        clock::pull_back(connection, owner.id, &mut changes).await?;
     }
     replies::elect(connection, owner.id, touched.replies, &sessions.ids(), &mut changes).await?;
     place_by_lineage(connection, owner, &mut sessions, &mut changes).await?;

@@ -5,7 +5,7 @@ use relic_proto::api::TailRow;
 use relic_proto::ids::RowId;
 use sqlx::{PgPool, Row as _};
 
-use super::visible::SESSION_COLUMNS;
+use super::visible::{PAGED, SESSION_COLUMNS};
 use super::{ROWS, Selection, Sql, rows};
 use crate::store::changes::{self, Entry, Operation};
 use crate::store::database::{Columns, halves};
@@ -59,18 +59,16 @@ impl Selection<'_> {
             return Ok((Vec::new(), next));
         }
         let (session_ids, keys) = halves(&ids);
-        let mut sql = Sql::new(format!("SELECT r.*, {SESSION_COLUMNS}, added.number FROM unnest("));
+        let mut sql = Sql::new(format!("{PAGED} SELECT r.*, {SESSION_COLUMNS}, added.number FROM unnest("));
         sql.push_bind(session_ids).push(", ").push_bind(keys).push(") WITH ORDINALITY added (session_id, key, number)");
         sql.push(" JOIN sessions s ON s.id = added.session_id");
         self.push_session_conditions(&mut sql);
         sql.push(format_args!(", LATERAL (SELECT * FROM {ROWS} r WHERE r.session_id = s.id AND r.key = added.key"));
         self.push_row_conditions(&mut sql);
         sql.push(format_args!(" LIMIT 1) r ORDER BY added.number LIMIT {limit}"));
-        let found = self
-            .visible
-            .fetch(sql, |row, place| Ok((row.count("number")?, rows::decode_with_place(row, place)?)))
-            .await?;
-        if let Some(&(number, _)) = found.last().filter(|_| found.len() == limit) {
+        let decode = |row: &_, place| Ok((Columns::count(row, "number")?, rows::decode_with_place(row, place)?));
+        let (found, is_cut) = self.visible.fetch_page(sql, decode, |(_, found)| &found.row.text).await?;
+        if let Some(&(number, _)) = found.last().filter(|_| is_cut || found.len() == limit) {
             next = positions[number as usize - 1];
         }
         Ok((found.into_iter().map(|(_, row)| row).collect(), next))

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use jiff_sqlx::ToSqlx;
 use relic_proto::api::{Row, Session};
 
+use super::visible::PAGED;
 use super::{Selection, SessionHandle, Sql, push_keyset, rows, sessions};
 
 impl Selection<'_> {
@@ -37,9 +38,14 @@ impl Selection<'_> {
         sql.push(format_args!(" ORDER BY s.ended DESC, s.id DESC LIMIT {limit}"));
     }
 
-    /// Rows in file order. `start` is a row's `seq` and key.
-    pub async fn rows(&self, session: &SessionHandle, start: Bound<[i64; 2]>, limit: usize) -> sqlx::Result<Vec<Row>> {
-        let mut sql = rows::select();
+    /// Rows in file order, and whether they were too large to give `limit` of them. `start` is a row's `seq` and key.
+    pub async fn rows(
+        &self,
+        session: &SessionHandle,
+        start: Bound<[i64; 2]>,
+        limit: usize,
+    ) -> sqlx::Result<(Vec<Row>, bool)> {
+        let mut sql = rows::select(PAGED);
         sql.push(" WHERE r.session_id = ").push_bind(session.key());
         self.push_session_conditions(&mut sql);
         self.push_row_conditions(&mut sql);
@@ -49,6 +55,6 @@ impl Selection<'_> {
             Bound::Unbounded => {}
         }
         sql.push(format_args!(" ORDER BY r.seq, r.key LIMIT {limit}"));
-        self.visible.fetch(sql, |row, _| rows::decode(row)).await
+        self.visible.fetch_page(sql, |row, _| rows::decode(row), |row| &row.text).await
     }
 }

@@ -6,8 +6,9 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use relic_proto::api::TailRow;
 use relic_proto::ids::RowId;
+use relic_proto::limits::PAGE_TEXT_BYTES;
 
-use super::visible::SESSION_COLUMNS;
+use super::visible::{PAGED, SESSION_COLUMNS};
 use super::{ROWS, Selection, Sql, rows};
 use crate::store::changes::Entry;
 
@@ -15,22 +16,30 @@ const SESSIONS_AT_ONCE: usize = 20;
 
 impl Selection<'_> {
     /// Gives them oldest first. It leaves out what landed after the log entry `end`, which the next request gets.
-    pub async fn newest(&self, end: u64, limit: usize) -> sqlx::Result<Vec<TailRow>> {
+    pub async fn newest(&self, end: u64, mut limit: usize) -> sqlx::Result<Vec<TailRow>> {
         let pool = self.visible.pool();
         let mut newest: Vec<TailRow> = Vec::new();
         let mut last_session: Option<(Timestamp, i64)> = None;
         // Rows have no index by time, but no row is newer than its session's end.
-        let is_settled = |newest: &[TailRow], ended: Option<Timestamp>| {
+        let is_settled = |newest: &[TailRow], limit: usize, ended: Option<Timestamp>| {
             newest.len() == limit && newest.last().is_none_or(|oldest| Some(oldest.row.head.timestamp) >= ended)
         };
-        while !is_settled(&newest, last_session.map(|(ended, _)| ended)) {
+        while !is_settled(&newest, limit, last_session.map(|(ended, _)| ended)) {
             let mut sql = Sql::new("SELECT s.ended, s.id FROM sessions s WHERE s.ended IS NOT NULL");
             self.push_latest(&mut sql, last_session, SESSIONS_AT_ONCE);
             let sessions: Vec<(jiff_sqlx::Timestamp, i64)> = sql.build_query_as().fetch_all(pool).await?;
             let Some(&(ended, key)) = sessions.last() else { break };
             last_session = Some((ended.to_jiff(), key));
-            newest.extend(self.last_rows(sessions.into_iter().map(|(_, key)| key).collect(), limit).await?);
+            let (rows, is_cut) = self.last_rows(sessions.into_iter().map(|(_, key)| key).collect(), limit).await?;
+            limit = if is_cut { rows.len() } else { limit };
+            newest.extend(rows);
             newest.sort_by_key(|found| Reverse((found.row.head.timestamp, found.row.head.seq)));
+            let mut bytes = 0;
+            let fills_page = |found: &TailRow| {
+                bytes += found.row.text.len();
+                bytes >= PAGE_TEXT_BYTES
+            };
+            limit = newest.iter().position(fills_page).map_or(limit, |last| limit.min(last + 1));
             newest.truncate(limit);
         }
 
@@ -40,12 +49,12 @@ impl Selection<'_> {
         Ok(newest.into_iter().rev().filter(|found| !later.contains(&found.row.head.id)).collect())
     }
 
-    async fn last_rows(&self, sessions: Vec<i64>, limit: usize) -> sqlx::Result<Vec<TailRow>> {
-        let mut sql = Sql::new(format!("SELECT r.*, {SESSION_COLUMNS} FROM sessions s,"));
+    async fn last_rows(&self, sessions: Vec<i64>, limit: usize) -> sqlx::Result<(Vec<TailRow>, bool)> {
+        let mut sql = Sql::new(format!("{PAGED} SELECT r.*, {SESSION_COLUMNS} FROM sessions s,"));
         sql.push(format_args!(" LATERAL (SELECT * FROM {ROWS} r WHERE r.session_id = s.id"));
         self.push_row_conditions(&mut sql);
         sql.push(format_args!(" ORDER BY r.seq DESC LIMIT {limit}) r WHERE s.id = ANY (")).push_bind(sessions);
         sql.push(format_args!(") ORDER BY r.timestamp DESC, r.seq DESC LIMIT {limit}"));
-        self.visible.fetch(sql, rows::decode_with_place).await
+        self.visible.fetch_page(sql, rows::decode_with_place, |found| &found.row.text).await
     }
 }

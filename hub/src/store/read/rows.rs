@@ -5,7 +5,7 @@ use relic_proto::ids::RowId;
 use sqlx::Row as _;
 use sqlx::postgres::PgRow;
 
-use super::visible::SESSION_COLUMNS;
+use super::visible::{PAGED, SESSION_COLUMNS};
 use super::{ROWS, SessionHandle, Sql, Visible, push_between, push_keyset};
 use crate::error::{Error, Result};
 use crate::store::catalog::Place;
@@ -24,7 +24,7 @@ impl Visible {
         let range = RowId::with_prefix(id).map_err(|error| Error::not_found(format!("no row `{id}`: {error}")))?;
         let (low, high) = range.into_inner();
         // Both ends share their first digits, hence their signs, so signed order is the same as unsigned.
-        let mut sql = select();
+        let mut sql = select("");
         sql.push(" WHERE true");
         push_between(&mut sql, "s.id", low.session.signed(), high.session.signed());
         push_between(&mut sql, "r.key", low.record.signed(), high.record.signed());
@@ -40,7 +40,10 @@ impl Visible {
 
     /// The tool calls of `sessions` that have one of `call_ids`, oldest first.
     pub async fn calls(&self, sessions: &[i64], call_ids: &[String]) -> sqlx::Result<Vec<RowHead>> {
-        let mut sql = select();
+        let mut sql = Sql::new(format!(
+            "SELECT {}, {SESSION_COLUMNS} FROM {ROWS} r JOIN sessions s ON s.id = r.session_id",
+            columns("''", "NULL::bytea")
+        ));
         sql.push(" WHERE r.kind = 'tool_call' AND r.session_id = ANY (").push_bind(sessions);
         sql.push(") AND r.call_id = ANY (").push_bind(call_ids).push(") ORDER BY r.timestamp, r.seq");
         self.fetch(sql, |row, _| Ok(decode(row)?.head)).await
@@ -48,21 +51,25 @@ impl Visible {
 }
 
 impl SessionHandle {
-    /// The `count` rows on one side of `row`, in file order.
-    pub async fn neighbours(&self, row: &Row, side: Side, count: usize) -> sqlx::Result<Vec<Row>> {
+    /// The `count` rows on one side of `row`, in file order, and whether they were too large to give them all.
+    pub async fn neighbours(&self, row: &Row, side: Side, count: usize) -> sqlx::Result<(Vec<Row>, bool)> {
         if count == 0 {
-            return Ok(Vec::new());
+            return Ok((Vec::new(), false));
         }
-        self.fetch_in_order(self.nearest("r.*", side, Some(row), count, |_| {})).await
+        let mut sql = self.nearest(PAGED, "r.*", side, Some(row), count, |_| {});
+        sql.push(if side == Side::Before { " ORDER BY r.seq DESC, r.key DESC" } else { " ORDER BY r.seq, r.key" });
+        let (mut rows, is_cut) = self.visible().fetch_page(sql, |row, _| decode(row), |row| &row.text).await?;
+        rows.sort_by_key(|row| (row.head.seq, row.head.id.record.signed()));
+        Ok((rows, is_cut))
     }
 
     /// The nearest row on one side of `row` that has the same call id.
     pub async fn with_same_call_id(&self, row: &Row, side: Side, only_calls: bool) -> sqlx::Result<Option<Row>> {
-        let sql = self.nearest("r.*", side, Some(row), 1, |sql| {
+        let sql = self.nearest("", "r.*", side, Some(row), 1, |sql| {
             sql.push(" AND call_id = ").push_bind(&row.head.call_id);
             sql.push(if only_calls { " AND kind = 'tool_call'" } else { "" });
         });
-        Ok(self.fetch_in_order(sql).await?.pop())
+        Ok(self.visible().fetch(sql, |row, _| decode(row)).await?.pop())
     }
 
     /// Like [`Self::neighbours`], with texts cut to `chars`. Without `from`, it starts at the session's start or end.
@@ -75,27 +82,27 @@ impl SessionHandle {
         call_ids: Option<&[String]>,
         chars: usize,
     ) -> sqlx::Result<Vec<Row>> {
-        let columns = format!(
-            "r.session_id, r.key, r.seq, r.kind, r.role, r.timestamp, r.truncated, r.preview, r.label, r.tool, r.call_id,
-             r.is_error, r.model, r.uuid, r.parent_uuid, r.files, r.action,
-             substr(r.text, 1, {chars}) AS text, r.packed_rest"
-        );
-        let mut sql = self.nearest(&columns, side, from, count, |_| {});
+        let columns = columns(&format!("substr(r.text, 1, {chars})"), "r.packed_rest");
+        let mut sql = self.nearest("", &columns, side, from, count, |_| {});
         if let Some(call_ids) = call_ids {
             sql.push(" WHERE r.call_id = ANY (").push_bind(call_ids).push(")");
         }
-        let mut rows = self.fetch_in_order(sql).await?;
-        for row in &mut rows {
-            if let Some((end, _)) = row.text.char_indices().nth(chars) {
-                row.text = row.text[..end].to_owned();
-            }
-        }
-        Ok(rows)
+        sql.push(" ORDER BY r.seq, r.key");
+        let cut = |row: Row| Row { text: row.text.chars().take(chars).collect(), ..row };
+        self.visible().fetch(sql, |row, _| decode(row).map(cut)).await
     }
 
-    fn nearest(&self, columns: &str, side: Side, from: Option<&Row>, count: usize, only: impl FnOnce(&mut Sql)) -> Sql {
+    fn nearest(
+        &self,
+        opening: &str,
+        columns: &str,
+        side: Side,
+        from: Option<&Row>,
+        count: usize,
+        only: impl FnOnce(&mut Sql),
+    ) -> Sql {
         let (beyond, order) = if side == Side::Before { ("(seq, key) <", "DESC") } else { ("(seq, key) >", "ASC") };
-        let mut sql = Sql::new(format!("SELECT {columns}, {SESSION_COLUMNS} FROM (SELECT * FROM {ROWS} r"));
+        let mut sql = Sql::new(format!("{opening} SELECT {columns}, {SESSION_COLUMNS} FROM (SELECT * FROM {ROWS} r"));
         sql.push(" WHERE session_id = ").push_bind(self.key());
         only(&mut sql);
         if let Some(Row { head, .. }) = from {
@@ -104,11 +111,6 @@ impl SessionHandle {
         sql.push(format_args!(" ORDER BY seq {order}, key {order} LIMIT {count}) r"));
         sql.push(" JOIN sessions s ON s.id = r.session_id");
         sql
-    }
-
-    async fn fetch_in_order(&self, mut sql: Sql) -> sqlx::Result<Vec<Row>> {
-        sql.push(" ORDER BY r.seq, r.key");
-        self.visible().fetch(sql, |row, _| decode(row)).await
     }
 
     pub async fn tree_rows(&self) -> sqlx::Result<Vec<TreeRow>> {
@@ -122,9 +124,17 @@ impl SessionHandle {
     }
 }
 
-/// Starts a query for [`decode`] on the rows `r` and their sessions `s`.
-pub(super) fn select() -> Sql {
-    Sql::new(format!("SELECT r.*, {SESSION_COLUMNS} FROM {ROWS} r JOIN sessions s ON s.id = r.session_id"))
+/// The columns of the row `r` for [`decode`], with this SQL for its text.
+fn columns(text: &str, packed_rest: &str) -> String {
+    format!(
+        "r.session_id, r.key, r.seq, r.kind, r.role, r.timestamp, r.truncated, r.preview, r.label, r.tool, r.call_id,
+         r.is_error, r.model, r.uuid, r.parent_uuid, r.files, r.action, {text} AS text, {packed_rest} AS packed_rest"
+    )
+}
+
+/// Starts a query for [`decode`] on the rows `r` and their sessions `s`, after `opening`.
+pub(super) fn select(opening: &str) -> Sql {
+    Sql::new(format!("{opening} SELECT r.*, {SESSION_COLUMNS} FROM {ROWS} r JOIN sessions s ON s.id = r.session_id"))
 }
 
 pub(super) fn decode(row: &PgRow) -> sqlx::Result<Row> {

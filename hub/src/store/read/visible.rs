@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use relic_proto::Harness;
+use relic_proto::limits::PAGE_TEXT_BYTES;
 use relic_proto::sharing::{Choices, ProjectKey, Sharing};
 use sqlx::postgres::PgRow;
 use sqlx::{PgPool, Row};
@@ -13,6 +14,11 @@ use crate::store::database::Columns;
 
 /// What [`Visible::admit`] and the decoders need of the session `s`.
 pub(super) const SESSION_COLUMNS: &str = "s.id AS session_key, s.name AS session, s.place_id, s.harness, s.parent_id";
+
+/// Opens a query for [`Visible::fetch_page`]. Postgres knows a long text's size without fetching it.
+pub(super) const PAGED: &str = "
+    SELECT * FROM (SELECT *, count(*) OVER () AS selected, coalesce(sum(octet_length(text) + coalesce(octet_length(packed_rest), 0))
+                          OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS bytes_before FROM (";
 
 /// The sessions that one viewer may read, or some of them. It can be narrowed, and never widened.
 #[derive(Clone)]
@@ -117,6 +123,30 @@ impl Visible {
     ) -> sqlx::Result<Vec<T>> {
         let rows = sql.build().fetch_all(&self.pool).await?;
         rows.iter().filter_map(|row| Some(self.admit(row).transpose()?.and_then(|place| decode(row, place)))).collect()
+    }
+
+    /// Like [`Self::fetch`] for a query of whole rows that began with [`PAGED`], which ends once it has
+    /// [`PAGE_TEXT_BYTES`] of text. Also says whether that left rows out.
+    pub(super) async fn fetch_page<'a, T>(
+        &'a self,
+        mut sql: Sql,
+        decode: impl Fn(&PgRow, &'a Place) -> sqlx::Result<T>,
+        text: impl Fn(&T) -> &str,
+    ) -> sqlx::Result<(Vec<T>, bool)> {
+        sql.push(format_args!(") whole) counted WHERE bytes_before < {PAGE_TEXT_BYTES}"));
+        let rows = sql.build().fetch_all(&self.pool).await?;
+        let (mut page, mut bytes) = (Vec::new(), 0);
+        for row in &rows {
+            // Packed text is larger than Postgres counted it.
+            if bytes >= PAGE_TEXT_BYTES {
+                return Ok((page, true));
+            }
+            let decoded = self.admit(row)?.map(|place| decode(row, place)).transpose()?;
+            bytes += decoded.as_ref().map_or(0, |decoded| text(decoded).len());
+            page.extend(decoded);
+        }
+        let selected = rows.first().map(|row| row.count("selected")).transpose()?.unwrap_or_default();
+        Ok((page, selected > rows.len() as u64))
     }
 
     pub(super) fn pool(&self) -> &PgPool {

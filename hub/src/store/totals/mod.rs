@@ -9,6 +9,8 @@ use sqlx::PgPool;
 pub use self::counts::Counts;
 pub use self::model::Model;
 pub use self::spending::{Spending, Sums, UNKNOWN_MODEL};
+use super::archive::census;
+use super::damage::unless_damaged;
 
 pub trait Summary: Sized {
     /// A session may be left out, if it is gone or has nothing to add.
@@ -16,5 +18,8 @@ pub trait Summary: Sized {
 }
 
 pub async fn all_sessions(pool: &PgPool) -> sqlx::Result<Vec<i64>> {
-    sqlx::query_scalar("SELECT id FROM sessions").fetch_all(pool).await
+    match unless_damaged(sqlx::query_scalar("SELECT id FROM sessions").fetch_all(pool).await)? {
+        Some(sessions) => Ok(sessions),
+        None => Ok(census::sessions(pool).await?.into_keys().collect()),
+    }
 }

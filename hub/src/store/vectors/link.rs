@@ -8,6 +8,7 @@ use sqlx::{AssertSqlSafe, PgConnection, PgPool};
 
 use super::{Record, TEXT_ID_SQL, log};
 use crate::store::changes::{self, Entry, Operation};
+use crate::store::damage::{around, unless_damaged};
 use crate::store::database::{halves, row_id};
 
 /// Leaves out "yes, go on" and its like. Bytes, because a Chinese character says as much as several letters.
@@ -35,11 +36,22 @@ impl Link {
 
 /// Handles the next page of the log, unless another hub just has.
 pub async fn next_page(pool: &PgPool) -> sqlx::Result<()> {
+    if unless_damaged(link_page(pool, &[]).await)?.is_some() {
+        return Ok(());
+    }
+    let page = changes::page_after(pool, Record::read(pool).await?.linked).await?;
+    let rows: Vec<RowId> = page.iter().flat_map(|(entries, _)| entries).flat_map(Entry::rows).collect();
+    let unreadable = around(&rows, |some| async move { compare(&mut *pool.acquire().await?, some).await }).await?.1;
+    link_page(pool, &unreadable).await
+}
+
+async fn link_page(pool: &PgPool, unreadable: &[RowId]) -> sqlx::Result<()> {
     let mut transaction = pool.begin().await?;
     let record = Record::lock(&mut transaction).await?;
     let Some((entries, end)) = changes::page_after(&mut *transaction, record.linked).await? else { return Ok(()) };
 
-    let rows = named_rows(&mut transaction, &entries).await?;
+    let mut rows = named_rows(&mut transaction, &entries).await?;
+    rows.retain(|row| !unreadable.contains(row));
     let links = compare(&mut transaction, &rows).await?;
     let changed: Vec<&Link> = links.iter().filter(|link| link.old_text != link.new_text).collect();
     relink(&mut transaction, &changed).await?;

@@ -10,6 +10,7 @@ use relic_proto::ids::RowId;
 use sqlx::postgres::PgRow;
 use sqlx::{AssertSqlSafe, PgConnection, PgExecutor, PgPool, Row};
 
+use crate::store::damage::around;
 use crate::store::database::{Columns, halves};
 
 /// The id of the text of the row `r`. Postgres works it out, so that linking moves no text.
@@ -77,18 +78,26 @@ pub async fn spans_of(pool: &PgPool, rows: &[RowId]) -> sqlx::Result<HashMap<Row
 
 /// The newest queued texts, with their ids. A text whose rows have just gone is passed over.
 pub async fn newest_queued(pool: &PgPool, most: usize) -> sqlx::Result<Vec<(i64, String)>> {
+    let newest = sqlx::query_scalar("SELECT text_id FROM embed_queue ORDER BY newest DESC LIMIT $1").bind(most as i64);
+    let newest: Vec<i64> = newest.fetch_all(pool).await?;
     let sql = format!(
-        "SELECT q.text_id, found.text FROM (SELECT * FROM embed_queue ORDER BY newest DESC LIMIT $1) q, LATERAL (
+        "SELECT q.text_id, found.text FROM unnest($1::bigint[]) WITH ORDINALITY q (text_id, position), LATERAL (
              SELECT left(r.text, $2) AS text FROM text_rows t, LATERAL (
                  SELECT text FROM rows WHERE session_id = t.session_id AND key = t.key AND hidden = 0 LIMIT 1) r
              WHERE t.text_id = q.text_id AND {TEXT_ID_SQL} = q.text_id LIMIT 1) found
-         ORDER BY q.newest DESC"
+         ORDER BY position"
     );
-    sqlx::query_as(AssertSqlSafe(sql)).bind(most as i64).bind(READ_CHARS).fetch_all(pool).await
+    let read =
+        |ids: &[i64]| sqlx::query_as(AssertSqlSafe(sql.clone())).bind(ids.to_vec()).bind(READ_CHARS).fetch_all(pool);
+    Ok(around(&newest, read).await?.0.concat())
 }
 
 /// The rows come without their text, which the vector index doesn't read.
 pub async fn of_rows(pool: &PgPool, model: &str, rows: &[RowId]) -> sqlx::Result<Vec<PgRow>> {
+    Ok(around(rows, |some| of_readable_rows(pool, model, some)).await?.0.into_iter().flatten().collect())
+}
+
+async fn of_readable_rows(pool: &PgPool, model: &str, rows: &[RowId]) -> sqlx::Result<Vec<PgRow>> {
     let (session_ids, keys) = halves(rows);
     sqlx::query(
         "SELECT found.* FROM unnest($1::bigint[], $2::bigint[]) named (session_id, key), LATERAL (

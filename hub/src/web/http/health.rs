@@ -27,7 +27,11 @@ pub async fn readyz(State(followers): Part<Followers>) -> Result<Json<Value>> {
             "this hub is still building its search index; another on the database is ready",
         ));
     }
-    Ok(Json(json!({"status": "ready"})))
+    // A damaged hub still serves all that it can read.
+    Ok(Json(match followers.store.damage.status() {
+        Some(_) => json!({"status": "ready", "damaged": true}),
+        None => json!({"status": "ready"}),
+    }))
 }
 
 /// This document.

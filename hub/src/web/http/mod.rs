@@ -19,6 +19,7 @@ mod room;
 mod server;
 mod sync;
 mod tls;
+mod upkeep;
 
 use std::sync::Arc;
 
@@ -56,6 +57,9 @@ pub fn router(services: Services) -> Router {
         .routes(routes!(admin::update_prices))
         .routes(routes!(admin::list))
         .routes(routes!(admin::export))
+        .routes(routes!(upkeep::list_backups, upkeep::back_up))
+        .routes(routes!(upkeep::verify))
+        .routes(routes!(upkeep::expire))
         .routes(routes!(sync::hello))
         .routes(routes!(projects::off_list))
         .routes(routes!(projects::withhold))

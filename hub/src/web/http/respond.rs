@@ -60,6 +60,10 @@ pub async fn observe(
         response = Error::disk_full("the hub's disk is full; pushes go on once there is room").into_response();
     }
 
+    if response.extensions().get().is_some_and(Error::is_damage) {
+        store.damage.note_unplaced();
+    }
+
     let status = response.status();
     if [StatusCode::BAD_REQUEST, StatusCode::PAYLOAD_TOO_LARGE, StatusCode::REQUEST_TIMEOUT].contains(&status) {
         let refused = if route == BATCH_PATH { &refusals.batches } else { &refusals.queries };

@@ -8,11 +8,12 @@ use axum::body::Body;
 use axum::extract::State;
 use relic_proto::api::ErrorBody;
 use relic_proto::memory::MemoryAcknowledgement;
-use relic_proto::sync::{Acknowledgement, Cursors, Outcome, Wait, Waited, Welcome};
+use relic_proto::sync::{Acknowledgement, Cursors, Hello, Outcome, Wait, Waited, Welcome};
 use serde_json::{Value, json};
 
 use super::body::{Intake, Upload};
 use crate::auth::identity::{Caller, Scope};
+use crate::auth::sharing;
 use crate::error::Result;
 use crate::follow::Followers;
 use crate::follow::peers;
@@ -29,7 +30,11 @@ const LONGEST_WAIT: Duration = Duration::from_secs(20);
 #[utoipa::path(post, path = "/sync/v1/hello", responses((status = OK), (status = "4XX", body = ErrorBody)))]
 pub async fn hello(State(store): Part<Store>, caller: Caller, mut upload: Upload) -> Result<Json<Welcome>> {
     let owner = caller.user_with(Scope::Push)?;
-    machines::greet(&store.pool, owner, upload.json(caller.user_id()).await?).await.map(Json)
+    let hello: Hello = upload.json(caller.user_id()).await?;
+    if let Some(original) = hello.lease.as_ref().and_then(|lease| lease.copied_from.as_deref()) {
+        sharing::inherit(&store.pool, owner, original, &hello.machine.id).await?;
+    }
+    machines::greet(&store.pool, owner, hello).await.map(Json)
 }
 
 /// Says how far the hub has read some sources.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::civil::Date;
 use jiff::{SignedDuration, Span, Timestamp};
 use maud::{Markup, html};
-use relic_proto::api::{MachineStatus, Session, Status, UsageAnswer};
+use relic_proto::api::{DamageStatus, MachineStatus, Session, Status, UsageAnswer};
 
 use super::chart::{self, Chart, Column};
 use super::parts::{self, compact, count, counted};
@@ -42,6 +42,9 @@ pub async fn page(viewer: Viewer) -> Result<Page> {
     let main = html! {
         h1 { "Overview" }
         @if let Some(reason) = &status.paused { (parts::problem(&format!("pushes are paused: {reason}"))) }
+        @if let Some(damage) = &status.damage { (parts::problem(&format!("{}. {}", damage.describe(), DamageStatus::REMEDY.trim_end_matches('.')))) }
+        @if let Some(problem) = status.backups.as_ref().and_then(|backups| backups.problem.as_ref()) { (parts::problem(problem)) }
+        @if let Some(reason) = &status.retention_held { (parts::problem(reason)) }
         dl.figures {
             (parts::figure("Sessions", &count(status.sessions), &counted(status.rows.values().sum(), "row")))
             (parts::figure("Tokens", &compact(parts::tokens(&total) as f64), &period))

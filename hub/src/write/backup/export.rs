@@ -9,6 +9,7 @@ use futures_util::{Stream, StreamExt, stream};
 use jiff::Timestamp;
 use jiff_sqlx::ToSqlx;
 use serde_json::json;
+use sqlx::postgres::PgRow;
 use sqlx::{PgExecutor, Row};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
@@ -21,6 +22,7 @@ use crate::auth::audit;
 use crate::auth::identity::{self, Caller, Scope};
 use crate::error::{Error, Result};
 use crate::store::Store;
+use crate::store::damage::{Damage, unless_damaged};
 use crate::store::database::{self, Database, schema};
 use crate::store::disk;
 
@@ -36,11 +38,11 @@ pub async fn stream(store: &Store, caller: &Caller) -> Result<impl Stream<Item =
     audit::record(&store.pool, Some(caller), "export", json!({})).await?;
 
     let (sender, mut receiver) = mpsc::channel(1);
-    let (pool, is_embedded) = (store.pool.clone(), store.is_embedded);
+    let (pool, is_embedded, damage) = (store.pool.clone(), store.is_embedded, store.damage.clone());
     // A task of its own, so that the snapshot ends properly when the client goes away.
     let exporting = store.tasks.spawn(async move {
         let snapshot = if is_embedded { Snapshot::freeze(&pool).await? } else { Snapshot::hold(&pool).await? };
-        let created = write(snapshot, schema::latest(), sender).await?;
+        let created = write(snapshot, schema::latest(), sender, &damage).await?;
         Ok::<_, Error>(record_backup(&pool, created).await?)
     });
     let Some(first) = receiver.recv().await else {
@@ -70,6 +72,11 @@ pub fn has_idle_data(config: &HubConfig) -> bool {
     has_data(config) && disk::lock_data_dir(&config.data_dir).is_ok()
 }
 
+/// Whether this machine's hub has found its database damaged.
+pub fn is_damaged(config: &HubConfig) -> bool {
+    Damage::load(&config.data_dir).status().is_some()
+}
+
 fn has_data(config: &HubConfig) -> bool {
     config.database_url.is_some() || database::embedded_folder(&config.data_dir).exists()
 }
@@ -79,11 +86,11 @@ pub async fn export_offline(config: &HubConfig, file: std::fs::File) -> anyhow::
     anyhow::ensure!(has_data(config), "{} holds no hub, and RELIC_DATABASE_URL is not set", config.data_dir.display());
     let _lock = config.database_url.is_none().then(|| disk::lock_data_dir(&config.data_dir)).transpose()?;
     let database = Database::connect(config).await?;
-    let exported = write_file(&database, file.into()).await;
+    let exported = write_file(&database, file.into(), &Damage::load(&config.data_dir)).await;
     exported.and(database.close().await)
 }
 
-async fn write_file(database: &Database, mut file: tokio::fs::File) -> anyhow::Result<()> {
+async fn write_file(database: &Database, mut file: tokio::fs::File, damage: &Damage) -> anyhow::Result<()> {
     let version = database.version().await?.context("no hub has used this database, so there is nothing to export")?;
     let keeps_records = version == schema::latest();
     if keeps_records {
@@ -97,7 +104,7 @@ async fn write_file(database: &Database, mut file: tokio::fs::File) -> anyhow::R
         file.flush().await?;
         file.sync_all().await
     };
-    let (written, saved) = tokio::join!(write(Snapshot::hold(&database.pool).await?, version, sender), saving);
+    let (written, saved) = tokio::join!(write(Snapshot::hold(&database.pool).await?, version, sender, damage), saving);
     saved.context("cannot write the export")?;
     let created = written?;
     if keeps_records {
@@ -112,10 +119,10 @@ pub async fn record_backup(executor: impl PgExecutor<'_>, created: Timestamp) ->
 }
 
 /// Returns the snapshot's time, once the reader has taken the last byte.
-async fn write(mut snapshot: Snapshot, schema: i64, sender: mpsc::Sender<Bytes>) -> Result<Timestamp> {
+async fn write(mut snapshot: Snapshot, schema: i64, sender: mpsc::Sender<Bytes>, damage: &Damage) -> Result<Timestamp> {
     let created = Timestamp::now();
     let header = Header { format: FORMAT, schema, relic_version: env!("CARGO_PKG_VERSION").to_owned(), created };
-    let written = write_tables(&mut snapshot, header, sender).await;
+    let written = write_tables(&mut snapshot, header, sender, damage).await;
     let ended = snapshot.end().await;
     let (packer, rows) = written?;
     // Only a whole and consistent export gets its last line.
@@ -128,27 +135,42 @@ async fn write_tables(
     snapshot: &mut Snapshot,
     header: Header,
     sender: mpsc::Sender<Bytes>,
+    damage: &Damage,
 ) -> Result<(Packer, RowCounts)> {
     let tables = snapshot.tables().await?;
     let mut packer = Packer::new(sender)?.add(Line::RelicExport(header).to_bytes()).await?;
     let mut counts = RowCounts::new();
     for table in tables {
         let rows;
-        (packer, rows) = write_table(snapshot, &table, packer).await?;
+        (packer, rows) = write_table(snapshot, &table, packer, damage).await?;
         counts.insert(table.name, rows);
     }
     Ok((packer, counts))
 }
 
-async fn write_table(snapshot: &mut Snapshot, table: &Table, packer: Packer) -> Result<(Packer, u64)> {
+async fn write_table(snapshot: &mut Snapshot, table: &Table, packer: Packer, damage: &Damage) -> Result<(Packer, u64)> {
     let start = TableStart { name: table.name.clone(), sequences: table.sequences() };
     let mut packer = packer.add(Line::Table(start).to_bytes()).await?;
     let mut count = 0;
     for block in (0..table.blocks).step_by(BLOCKS_PER_STRETCH as usize) {
-        for page in snapshot.fetch(table.pages_sql(block..block + BLOCKS_PER_STRETCH)).await? {
+        let mut pages = Vec::new();
+        let mut waiting = Vec::from([block..block + BLOCKS_PER_STRETCH]);
+        while let Some(blocks) = waiting.pop() {
+            let middle = blocks.start.midpoint(blocks.end);
+            match snapshot.fetch_unless_damaged(table.pages_sql(blocks.clone())).await? {
+                Some(found) => pages.extend(found),
+                None if middle == blocks.start => damage.note_part(&table.name),
+                None => waiting.extend([middle..blocks.end, blocks.start..middle]),
+            }
+        }
+        for page in pages {
             let mut lines = Vec::new();
-            for row in snapshot.fetch(table.select_sql(page.try_get(0)?, page.try_get(1)?)).await? {
-                format::push_row(&mut lines, &table.json(&row)?);
+            for row in read_page(snapshot, table, (page.try_get(0)?, page.try_get(1)?), damage).await? {
+                let Some(json) = unless_damaged(table.json(&row))? else {
+                    damage.note_part(&table.name);
+                    continue;
+                };
+                format::push_row(&mut lines, &json);
                 count += 1;
                 // Packed text may be a thousand times its stored size.
                 if lines.len() > 4 * PAGE_BYTES {
@@ -159,6 +181,27 @@ async fn write_table(snapshot: &mut Snapshot, table: &Table, packer: Packer) -> 
         }
     }
     Ok((packer, count))
+}
+
+/// The rows from one address to another. A long value is stored apart, so a page that could be listed may still fail.
+async fn read_page(
+    snapshot: &mut Snapshot,
+    table: &Table,
+    (first, last): (&str, &str),
+    damage: &Damage,
+) -> Result<Vec<PgRow>> {
+    if let Some(rows) = snapshot.fetch_unless_damaged(table.select_sql(first, last)).await? {
+        return Ok(rows);
+    }
+    damage.note_part(&table.name);
+    let mut rows = Vec::new();
+    let addresses =
+        format!("SELECT ctid::text FROM {} WHERE ctid >= '{first}' AND ctid <= '{last}'", table.identifier());
+    for address in snapshot.fetch_unless_damaged(addresses).await?.unwrap_or_default() {
+        let address = address.try_get(0)?;
+        rows.extend(snapshot.fetch_unless_damaged(table.select_sql(address, address)).await?.unwrap_or_default());
+    }
+    Ok(rows)
 }
 
 /// Compresses lines, off the async threads, and hands them on.

@@ -33,13 +33,7 @@ pub struct Imported {
 
 pub async fn import(config: &HubConfig, file: impl Read + Send + 'static) -> anyhow::Result<Imported> {
     let (reader, header) = tokio::task::spawn_blocking(move || Reader::open(file)).await??;
-    let _lock = disk::lock_data_dir(&config.data_dir).map_err(|error| match error.downcast() {
-        Ok(HubIsRunning(folder)) => anyhow::anyhow!(
-            "a hub is running on {}. Stop it (Ctrl-C, or `relic service uninstall`), import, and start it again",
-            folder.display()
-        ),
-        Err(error) => error,
-    })?;
+    let _lock = lock_stopped_hub(config, "import")?;
     let database = Database::connect(config).await?;
     let loaded = replace_all(&database, config.database_url.is_none(), &header, reader).await;
     let closed = database.close().await;
@@ -52,6 +46,17 @@ pub async fn import(config: &HubConfig, file: impl Read + Send + 'static) -> any
     Ok(Imported { created: header.created, users: count("users"), sessions, rows: count("rows") })
 }
 
+/// `verb` is what the user is to do once it is stopped.
+pub(crate) fn lock_stopped_hub(config: &HubConfig, verb: &str) -> anyhow::Result<std::fs::File> {
+    disk::lock_data_dir(&config.data_dir).map_err(|error| match error.downcast() {
+        Ok(HubIsRunning(folder)) => anyhow::anyhow!(
+            "a hub is running on {}. Stop it (Ctrl-C, or `relic service uninstall`), {verb}, and start it again",
+            folder.display()
+        ),
+        Err(error) => error,
+    })
+}
+
 async fn replace_all(
     database: &Database,
     is_embedded: bool,
@@ -60,19 +65,14 @@ async fn replace_all(
 ) -> anyhow::Result<RowCounts> {
     let mut connection = database.pool.acquire().await?;
     if !is_embedded {
-        ensure_no_hub_is_connected(&mut connection).await?;
+        ensure_no_hub_is_connected(&mut connection, "import").await?;
     }
     let mut transaction = connection.begin().await?;
-    execute(&mut transaction, "SET LOCAL statement_timeout = 0".into()).await?;
-    execute(&mut transaction, "SET LOCAL idle_in_transaction_session_timeout = 0".into()).await?;
+    lift_time_limits(&mut transaction).await?;
     if schema::version(&mut transaction).await?.is_some() {
         drop_empty_hub(&mut transaction).await?;
     }
-    schema::migrate_to(&mut transaction, header.schema).await?;
-    let tables = tables::discover(&mut transaction).await?;
-    let foreign_keys = suspend_foreign_keys(&mut transaction, &tables).await?;
-    // Migrations put in first rows, which the export has too.
-    execute(&mut transaction, format!("TRUNCATE {}", list(&tables))).await?;
+    let (tables, keys) = empty_tables(&mut transaction, header.schema).await?;
 
     let (sender, parts) = mpsc::channel(2);
     let reading = tokio::task::spawn_blocking(move || reader.read(|part| Ok(sender.blocking_send(part)?)));
@@ -82,18 +82,45 @@ async fn replace_all(
         bail!("the file lacks the table `{}`", missing.name);
     }
 
-    for statement in foreign_keys {
-        execute(&mut transaction, statement).await.context("the file's tables do not fit together")?;
-    }
-    execute(&mut transaction, format!("ANALYZE {}", list(&tables))).await?;
-    schema::migrate_to(&mut transaction, schema::latest()).await?;
+    finish_tables(&mut transaction, &tables, keys).await?;
     record_backup(&mut *transaction, header.created).await?;
     audit::record(&mut *transaction, None, "import", serde_json::json!({"exported": header.created})).await?;
     transaction.commit().await?;
     Ok(counts)
 }
 
-async fn ensure_no_hub_is_connected(connection: &mut PgConnection) -> anyhow::Result<()> {
+pub(crate) async fn lift_time_limits(connection: &mut PgConnection) -> sqlx::Result<()> {
+    execute(connection, "SET LOCAL statement_timeout = 0".into()).await?;
+    execute(connection, "SET LOCAL idle_in_transaction_session_timeout = 0".into()).await
+}
+
+/// Makes the tables of a schema's `version`. Returns them, with the statements that bring their foreign and unique keys back.
+pub(crate) async fn empty_tables(
+    connection: &mut PgConnection,
+    version: i64,
+) -> anyhow::Result<(Vec<Table>, Vec<String>)> {
+    schema::migrate_to(connection, version).await?;
+    let tables = tables::discover(connection).await?;
+    let keys = suspend_keys(connection, &tables).await?;
+    // Migrations put in first rows, which the file has too.
+    execute(connection, format!("TRUNCATE {}", list(&tables))).await?;
+    Ok((tables, keys))
+}
+
+/// Checks the loaded tables, and brings their schema up to date.
+pub(crate) async fn finish_tables(
+    connection: &mut PgConnection,
+    tables: &[Table],
+    keys: Vec<String>,
+) -> anyhow::Result<()> {
+    for statement in keys {
+        execute(connection, statement).await.context("the file's tables do not fit together")?;
+    }
+    execute(connection, format!("ANALYZE {}", list(tables))).await?;
+    schema::migrate_to(connection, schema::latest()).await
+}
+
+pub(crate) async fn ensure_no_hub_is_connected(connection: &mut PgConnection, verb: &str) -> anyhow::Result<()> {
     for _ in 0..LOOKS_FOR_HUBS {
         let others = sqlx::query(
             "SELECT FROM pg_stat_activity
@@ -104,7 +131,7 @@ async fn ensure_no_hub_is_connected(connection: &mut PgConnection) -> anyhow::Re
         }
         tokio::time::sleep(DELAY_BETWEEN_LOOKS).await;
     }
-    bail!("a hub is running on this database. Stop every hub that uses it, import, and start them again")
+    bail!("a hub is running on this database. Stop every hub that uses it, {verb}, and start them again")
 }
 
 /// The export's schema may be older than the one that is there.
@@ -130,11 +157,11 @@ async fn drop_empty_hub(connection: &mut PgConnection) -> anyhow::Result<()> {
 }
 
 /// Rows may then come in any order. Returns the statements that bring the keys back, and check them.
-async fn suspend_foreign_keys(connection: &mut PgConnection, tables: &[Table]) -> sqlx::Result<Vec<String>> {
+async fn suspend_keys(connection: &mut PgConnection, tables: &[Table]) -> sqlx::Result<Vec<String>> {
     let keys: Vec<(String, String)> = sqlx::query_as(
         "SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname),
                 format('ALTER TABLE %s ADD CONSTRAINT %I %s', conrelid::regclass, conname, pg_get_constraintdef(oid))
-         FROM pg_constraint WHERE contype = 'f' AND conrelid = ANY ($1::regclass[])",
+         FROM pg_constraint WHERE contype IN ('f', 'u') AND conrelid = ANY ($1::regclass[])",
     )
     .bind(tables.iter().map(Table::identifier).collect::<Vec<_>>())
     .fetch_all(&mut *connection)
@@ -182,6 +209,6 @@ fn list(tables: &[Table]) -> String {
     tables.iter().map(Table::identifier).collect::<Vec<_>>().join(", ")
 }
 
-async fn execute(connection: &mut PgConnection, sql: String) -> sqlx::Result<()> {
+pub(crate) async fn execute(connection: &mut PgConnection, sql: String) -> sqlx::Result<()> {
     sqlx::query(AssertSqlSafe(sql)).persistent(false).execute(connection).await.map(drop)
 }

@@ -2,10 +2,10 @@
 
 mod export;
 mod format;
-mod import;
+pub(super) mod import;
 mod reader;
 mod snapshot;
-mod tables;
+pub(super) mod tables;
 
-pub use self::export::{export_offline, has_idle_data, stream};
+pub use self::export::{export_offline, has_idle_data, is_damaged, stream};
 pub use self::import::{Imported, import};

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use sqlx::postgres::PgRow;
-use sqlx::{AssertSqlSafe, PgPool, Postgres, Transaction};
+use sqlx::{Acquire, AssertSqlSafe, PgPool, Postgres, Transaction};
 
 use super::tables::{self, Table};
 use crate::error::{Error, Result};
 use crate::random;
+use crate::store::damage::unless_damaged;
 use crate::store::database::schema;
 
 /// The advisory lock that keeps exports from taking all of a server's connections.
@@ -72,15 +73,21 @@ impl Snapshot {
         }
     }
 
-    pub async fn fetch(&mut self, sql: String) -> Result<Vec<PgRow>> {
+    pub async fn fetch_unless_damaged(&mut self, sql: String) -> Result<Option<Vec<PgRow>>> {
         let query = sqlx::query(AssertSqlSafe(sql)).persistent(false);
         match self {
-            Self::Held(transaction) => Ok(query.fetch_all(&mut **transaction).await?),
+            Self::Held(transaction) => {
+                // A failure then ends this savepoint, and not the snapshot.
+                let mut attempt = transaction.begin().await?;
+                let rows = unless_damaged(query.fetch_all(&mut *attempt).await)?;
+                attempt.rollback().await?;
+                Ok(rows)
+            }
             Self::Frozen { pool, mark } => {
                 let mut connection = pool.acquire().await?;
                 let is_frozen = sqlx::query("SELECT WHERE current_setting('relic.export', true) = $1").bind(&*mark);
                 is_frozen.fetch_optional(&mut *connection).await?.ok_or_else(interrupted)?;
-                Ok(query.fetch_all(&mut *connection).await?)
+                Ok(unless_damaged(query.fetch_all(&mut *connection).await)?)
             }
         }
     }

@@ -11,7 +11,7 @@ use relic_proto::sync::{Acknowledgement, Batch, Chunk, Outcome};
 pub use self::memory::apply_memory;
 use crate::auth::identity::User;
 use crate::error::{Error, Result};
-use crate::store::ingest::machines;
+use crate::store::ingest::machines::{self, Machine};
 use crate::store::ingest::slice::{self, Additions};
 use crate::store::{changes, users};
 use crate::write::Writer;
@@ -32,18 +32,19 @@ pub async fn apply(writer: &Writer, owner: &User, batch: Batch) -> Result<Acknow
     let slice_bytes = if writer.store.is_embedded { EMBEDDED_SLICE_BYTES } else { SERVER_SLICE_BYTES };
 
     let mut outcomes = Vec::with_capacity(batch.chunks.len());
-    for chunks in slices(redact::update_chunks(batch.chunks).await?, slice_bytes) {
-        let room = writer.followers.keyword.handover.reserve(chunks.iter().map(size).sum()).await;
-        let mut transaction = writer.store.pool.begin().await?;
-        let (applied, additions) = slice::apply(&mut transaction, owner, &mut machine, chunks).await?;
-        transaction.commit().await?;
-        if let Some((room, Additions { after, page })) = room.zip(additions) {
-            writer.followers.keyword.handover.give(room, after, page);
+    // On a damaged hub each chunk has a transaction of its own, so that a damaged session holds up no other.
+    let is_damaged = writer.store.damage.status().is_some();
+    for chunks in slices(redact::update_chunks(batch.chunks).await?, if is_damaged { 0 } else { slice_bytes }) {
+        let (count, closes) = (chunks.len(), chunks.iter().flat_map(|chunk| &chunk.sessions).any(|part| part.closed));
+        outcomes.extend(match apply_slice(writer, owner, &mut machine, chunks).await {
+            Err(error) if is_damaged && error.is_damage() => {
+                (0..count).map(|_| Outcome::Refused { message: error.message.clone() }).collect()
+            }
+            applied => applied?,
+        });
+        if closes {
+            writer.backups.changed.notify_one();
         }
-        let added = applied.iter().map(|it| if let Outcome::Applied { added, .. } = it { *added } else { 0 });
-        writer.rows_ingested.fetch_add(added.sum(), Ordering::Relaxed);
-        outcomes.extend(applied);
-        writer.store.wake_follower.notify_one();
     }
     Ok(Acknowledgement {
         outcomes,
@@ -51,6 +52,20 @@ pub async fn apply(writer: &Writer, owner: &User, batch: Batch) -> Result<Acknow
         log_position: changes::head(&writer.store.pool).await?,
         off_list: users::off_list_key(&writer.store.pool, owner).await?,
     })
+}
+
+async fn apply_slice(writer: &Writer, owner: &User, machine: &mut Machine, chunks: Vec<Chunk>) -> Result<Vec<Outcome>> {
+    let room = writer.followers.keyword.handover.reserve(chunks.iter().map(size).sum()).await;
+    let mut transaction = writer.store.pool.begin().await?;
+    let (applied, additions) = slice::apply(&mut transaction, owner, machine, chunks).await?;
+    transaction.commit().await?;
+    if let Some((room, Additions { after, page })) = room.zip(additions) {
+        writer.followers.keyword.handover.give(room, after, page);
+    }
+    let added = applied.iter().map(|it| if let Outcome::Applied { added, .. } = it { *added } else { 0 });
+    writer.rows_ingested.fetch_add(added.sum(), Ordering::Relaxed);
+    writer.store.wake_follower.notify_one();
+    Ok(applied)
 }
 
 fn size(chunk: &Chunk) -> usize {

@@ -75,7 +75,7 @@ impl Visible {
 
     /// The sections of `copies`, oldest first. A section keeps its time for as long as its text stays the same.
     pub async fn sections(&self, copies: Vec<i64>) -> sqlx::Result<Vec<Excerpt>> {
-        let mut sql = rows::select();
+        let mut sql = rows::select("");
         sql.push(" WHERE r.session_id = ANY (").push_bind(copies).push(") ORDER BY r.timestamp, r.session_id, r.seq");
         self.fetch(sql, |row, _| {
             Ok(Excerpt { row: row.row_id()?, timestamp: row.time("timestamp")?, text: row.whole_text()? })

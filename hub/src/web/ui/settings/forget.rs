@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
 use jiff::Timestamp;
 use maud::{Markup, html};
-use relic_proto::api::{ForgetAnswer, ForgetRequest, forgotten_amount};
+use relic_proto::api::{ForgetAnswer, ForgetRequest, forgotten_amount, skipped_sentence, still_in_sentence};
 use relic_proto::time;
 
 use super::{FORGET, mistake, required};
@@ -94,6 +94,13 @@ pub async fn confirm(State(writer): Part<Writer>, viewer: Viewer) -> Result<Resp
             let counts = [("sessions", done.sessions), ("rows", done.rows), ("files", done.memory_files)];
             let counts =
                 counts.iter().fold(Params::default(), |params, (name, count)| params.with(name, count.to_string()));
+            // A URL could make the page say anything, so these are shown in place.
+            let left = [skipped_sentence(&done.skipped), still_in_sentence(&done.still_in)];
+            if left.iter().any(Option::is_some) {
+                let done = outcome(&counts.with("purged", done.purged.to_string()))?;
+                let left = left.iter().flatten().map(|sentence| parts::problem(sentence.trim_end_matches('.')));
+                return Ok(FORGET.page(&viewer, &html! { (done) @for notice in left { (notice) } }).into_response());
+            }
             let url = urls::with_params(FORGET.path, &counts.with("purged", done.purged.to_string()));
             Ok(Redirect::to(&url).into_response())
         }

@@ -1,0 +1,9 @@
+ALTER TABLE hub
+    -- The latest time at which retention trusted the clock.
+    ADD COLUMN retention_checked timestamptz NOT NULL DEFAULT now(),
+    -- Why retention waits for an admin.
+    ADD COLUMN retention_held text;
+UPDATE hub SET retention_checked = least(retention_checked, (SELECT max(last_push) FROM machines));
+
+-- The latest relic_proto::sync::Lease that the machine took.
+ALTER TABLE machines ADD COLUMN lease_count bigint NOT NULL DEFAULT 0, ADD COLUMN lease_mark bigint NOT NULL DEFAULT 0;
