@@ -27,7 +27,7 @@ struct Load {
 impl Load {
     /// The transcripts are deleted afterwards, so nothing but the hub has them.
     fn push(&mut self, bytes: u64) -> anyhow::Result<()> {
-        self.next_session = self.corpus.write(&self.laptop.home(), self.next_session, bytes)?.next_session;
+        self.next_session = self.corpus.write(&self.laptop.home(), self.next_session, bytes)?.next;
         measure::run(self.laptop.command(&["push", "--wait"]))?.ok()?;
         Ok([self.laptop.claude_dir(), self.laptop.codex_dir()].iter().try_for_each(std::fs::remove_dir_all)?)
     }

@@ -114,7 +114,9 @@ struct World {
 
 impl World {
     fn new() -> Self {
-        let hub = TestHub::start_on(Machine::new("hub"), &["hub", "--trust", "127.0.0.1"]);
+        let host = Machine::new("hub");
+        host.write_config("[hub]\nbackups = 'off'\n");
+        let hub = TestHub::start_on(host, &["hub", "--trust", "127.0.0.1"]);
         let owner = hub.token_for(OWNER, "read,push");
         let levels = (1..).zip(["team", "stats", "private", "off"]);
         Self {

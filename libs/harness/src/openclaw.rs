@@ -171,7 +171,6 @@ fn session(row: &Row) -> rusqlite::Result<StoredSession> {
         modified: Timestamp::from_millisecond(modified).unwrap_or_default(),
         size: last.unsigned_abs().saturating_add(1).saturating_mul(USUAL_ENTRY_BYTES),
         revision: format!("{generation}/{last}"),
-        ..StoredSession::default()
     })
 }
 

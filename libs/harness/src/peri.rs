@@ -90,7 +90,6 @@ impl Adapter for Peri {
                 modified: updated.and_then(|time| parse_time(&Json::String(time.into()))).unwrap_or_default(),
                 size: row.get::<_, i64>(6).unwrap_or(0).unsigned_abs(),
                 revision: revision.unwrap_or_default(),
-                ..StoredSession::default()
             })
         })
     }

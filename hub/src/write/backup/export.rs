@@ -1,6 +1,7 @@
 //! Writes the export: to a client of the running hub, or to a file when none runs.
 
 use std::io::Write;
+use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -154,7 +155,7 @@ async fn write_table(snapshot: &mut Snapshot, table: &Table, packer: Packer, dam
     let mut count = 0;
     for block in (0..table.blocks).step_by(BLOCKS_PER_STRETCH as usize) {
         let mut pages = Vec::new();
-        let mut waiting = Vec::from([block..block + BLOCKS_PER_STRETCH]);
+        let mut waiting = vec![Range { start: block, end: block + BLOCKS_PER_STRETCH }];
         while let Some(blocks) = waiting.pop() {
             let middle = blocks.start.midpoint(blocks.end);
             match snapshot.fetch_unless_damaged(table.pages_sql(blocks.clone())).await? {

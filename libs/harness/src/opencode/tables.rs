@@ -96,7 +96,6 @@ impl Tables {
                     modified,
                     size: extent.bytes.unsigned_abs(),
                     revision: format!("{} {} {}", generation.sessions, extent.rows, extent.sum_of_times),
-                    ..StoredSession::default()
                 });
             }
         }
