@@ -152,7 +152,7 @@ fn a_backup_leaves_the_disks_reserve_alone() {
 fn verify_writes_a_damaged_backup_again() {
     let hub = backed_up(TestHub::start_on(host(), &["hub"]));
     let files = files_below(&backups_of(&hub));
-    files.iter().filter(|file| !file.ends_with("lock")).for_each(|file| flip_byte(file, 20));
+    files.iter().filter(|file| !file.ends_with("lock")).for_each(|file| flip_byte(file, 11));
     assert_eq!(hub.host.json(&["verify"])["backup_files_rewritten"], 2);
     let backup = unpacked(&backups_of(&hub));
     assert!(["heron first", "heron second", "admin.token"].iter().all(|text| backup.contains(text)));
