@@ -142,6 +142,10 @@ impl HubClient {
     /// Sends a [`request`](Self::request), and turns any answer but success into an error.
     pub async fn send(&self, request: RequestBuilder) -> Result<Response, ClientError> {
         let response = request.send().await.map_err(|error| self.unreachable(&error))?;
+        if let Some(Ok(warning)) = response.headers().get(relic_proto::api::WARNING_HEADER).map(|value| value.to_str())
+        {
+            tracing::warn!("{warning}");
+        }
         if response.status().is_success() { Ok(response) } else { Err(self.refusal(response).await) }
     }
 

@@ -72,6 +72,20 @@ pub async fn post<T: DeserializeOwned>(
     Ok((parse(&json)?, json))
 }
 
+/// Whether the hub says that its database is damaged.
+pub async fn is_damaged(client: &HubClient) -> bool {
+    client.get::<Value>("/readyz", &[]).await.is_ok_and(|answer| answer["damaged"] == true)
+}
+
+/// A deletion cannot find what damage hides, and a repair brings that back from the backup.
+pub async fn doubt_if_damaged(client: &HubClient, deletion: anyhow::Result<()>) -> anyhow::Result<()> {
+    if !is_damaged(client).await {
+        return deletion;
+    }
+    let doubt = "the hub's database is damaged, so this may have missed something; run it again after `relic repair`";
+    deletion.context(doubt).and(Err(anyhow::anyhow!(doubt)))
+}
+
 fn parse<T: DeserializeOwned>(json: &Value) -> anyhow::Result<T> {
     leniently(|| T::deserialize(json)).context(NOT_UNDERSTOOD)
 }

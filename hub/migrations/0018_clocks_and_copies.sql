@@ -7,3 +7,7 @@ UPDATE hub SET retention_checked = least(retention_checked, (SELECT max(last_pus
 
 -- The latest relic_proto::sync::Lease that the machine took.
 ALTER TABLE machines ADD COLUMN lease_count bigint NOT NULL DEFAULT 0, ADD COLUMN lease_mark bigint NOT NULL DEFAULT 0;
+
+-- When a session that was dated in the future ends by its own rows.
+ALTER TABLE sessions ADD COLUMN redated_from timestamptz;
+CREATE INDEX sessions_redated ON sessions (redated_from) WHERE redated_from IS NOT NULL;

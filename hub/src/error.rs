@@ -14,6 +14,8 @@ pub struct Error {
 }
 
 const DAMAGED: &str = "damaged";
+/// `internal_error`, `data_corrupted`, `index_corrupted` and `undefined_file`.
+const DAMAGE_STATES: [&str; 4] = ["XX000", "XX001", "XX002", "58P01"];
 const DISK_FULL: &str = "53100";
 const READ_ONLY: &str = "25006";
 const IDLE_TOO_LONG: &str = "25P03";
@@ -70,6 +72,17 @@ impl Error {
     }
 }
 
+/// Whether the error means that stored data cannot be read, however often it is tried.
+pub fn is_damage(error: &sqlx::Error) -> bool {
+    let Some(error) = error.as_database_error() else {
+        return matches!(error, sqlx::Error::Decode(_) | sqlx::Error::ColumnDecode { .. });
+    };
+    // A failed write has the code of a failed read, and may be only a full disk.
+    let is_unreadable = ["could not read block", "could not access status of transaction"];
+    error.code().is_some_and(|state| DAMAGE_STATES.contains(&&*state))
+        || is_unreadable.iter().any(|start| error.message().starts_with(start))
+}
+
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         let state = error.as_database_error().and_then(|error| error.code()).unwrap_or_default();
@@ -91,7 +104,7 @@ impl From<sqlx::Error> for Error {
                 "the hub takes no changes while it is exported, or its database is read-only; try again shortly";
             return Self::new(StatusCode::TOO_MANY_REQUESTS, "read_only", message).retry_after(2);
         }
-        if crate::store::damage::is_damage(&error) {
+        if is_damage(&error) {
             tracing::error!("the database is damaged: {error}");
             let message = format!("the hub's database is damaged. {}", relic_proto::api::DamageStatus::REMEDY);
             return Self::new(StatusCode::INTERNAL_SERVER_ERROR, DAMAGED, message);

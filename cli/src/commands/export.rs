@@ -81,8 +81,7 @@ async fn fill(file: &NamedTempFile, args: &Args, settings: &Settings) -> anyhow:
         }
     }
     let source = download(file, &args.file, settings).await?;
-    let readiness = settings.client()?.get::<serde_json::Value>("/readyz", &[]).await;
-    Ok((source, readiness.is_ok_and(|answer| answer["damaged"] == true)))
+    Ok((source, crate::api::is_damaged(&settings.client()?).await))
 }
 
 async fn download(file: &NamedTempFile, path: &Path, settings: &Settings) -> anyhow::Result<String> {

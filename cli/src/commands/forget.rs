@@ -2,6 +2,7 @@
 
 use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
+use relic_agent::HubClient;
 use relic_proto::api::{
     ExpireAnswer, ExpireRequest, ForgetAnswer, ForgetRequest, ForgottenRow, forgotten_amount, skipped_sentence,
     still_in_sentence,
@@ -60,7 +61,7 @@ pub async fn run(Args { target, all, quotes, consent }: Args, settings: &Setting
     if expired {
         return expire(&consent, settings).await;
     }
-    let mut request = ForgetRequest {
+    let request = ForgetRequest {
         row,
         session,
         project: project.map(|name| crate::naming::for_hub(&name, settings)).transpose()?,
@@ -72,7 +73,16 @@ pub async fn run(Args { target, all, quotes, consent }: Args, settings: &Setting
         confirm: None,
     };
     let client = settings.client()?;
-    let (preview, json): (ForgetAnswer, _) = api::post(&client, "/forget", &request).await?;
+    api::doubt_if_damaged(&client, forget(&client, request, before, &consent).await).await
+}
+
+async fn forget(
+    client: &HubClient,
+    mut request: ForgetRequest,
+    before: Option<Timestamp>,
+    consent: &Consent,
+) -> anyhow::Result<()> {
+    let (preview, json): (ForgetAnswer, _) = api::post(client, "/forget", &request).await?;
     if !consent.json {
         output::print(&describe(&preview, before))?;
     }
@@ -83,7 +93,7 @@ pub async fn run(Args { target, all, quotes, consent }: Args, settings: &Setting
     }
 
     request.confirm = Some(preview.plan);
-    let (done, json): (ForgetAnswer, _) = api::post(&client, "/forget", &request).await?;
+    let (done, json): (ForgetAnswer, _) = api::post(client, "/forget", &request).await?;
     output::note(format!("Forgot {}. The files on your machines were not touched.", amount(&done)));
     if !done.purged {
         output::note("The hub is still clearing its index files. No search shows the rows meanwhile.");

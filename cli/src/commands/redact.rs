@@ -1,5 +1,6 @@
 //! `relic redact`
 
+use relic_agent::HubClient;
 use relic_proto::api::{RedactAnswer, RedactRequest};
 
 use super::WrongUsage;
@@ -23,9 +24,13 @@ pub struct Args {
 pub async fn run(Args { pattern, skip, consent }: Args, settings: &Settings) -> anyhow::Result<()> {
     let mut redactor = relic_redact::Redactor::new(&pattern).map_err(|error| WrongUsage(error.to_string()))?;
     skip.iter().try_for_each(|kind| redactor.skip(kind)).map_err(|error| WrongUsage(error.to_string()))?;
-    let mut request = RedactRequest { patterns: [settings.redact_patterns(), pattern].concat(), skip, apply: false };
+    let request = RedactRequest { patterns: [settings.redact_patterns(), pattern].concat(), skip, apply: false };
     let client = settings.client()?;
-    let (preview, json): (RedactAnswer, _) = api::post(&client, "/redact", &request).await?;
+    api::doubt_if_damaged(&client, redact(&client, request, &consent).await).await
+}
+
+async fn redact(client: &HubClient, mut request: RedactRequest, consent: &Consent) -> anyhow::Result<()> {
+    let (preview, json): (RedactAnswer, _) = api::post(client, "/redact", &request).await?;
     if !consent.json {
         let line = if preview.secrets.is_empty() {
             "The hub holds nothing of yours that the rules or patterns match.".to_owned()
@@ -40,7 +45,7 @@ pub async fn run(Args { pattern, skip, consent }: Args, settings: &Settings) -> 
     }
 
     request.apply = true;
-    let (done, json): (RedactAnswer, _) = api::post(&client, "/redact", &request).await?;
+    let (done, json): (RedactAnswer, _) = api::post(client, "/redact", &request).await?;
     output::note(format!("Redacted {}.", amount(&done)));
     if !done.purged {
         output::note("The hub is still clearing its index files.");

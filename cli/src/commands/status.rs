@@ -101,6 +101,9 @@ fn write_upkeep(text: &mut Text, status: &Status) {
         }
         None => {}
     }
+    if let Some((fault, remedy)) = status.backups.as_ref().and_then(BackupStatus::newer_warning) {
+        field(text, "Restored").push(TROUBLE, fault).push(PLAIN, format!(". {remedy}")).end_line();
+    }
     if let Some(time) = status.last_backup {
         field(text, "Export").push(PLAIN, ago(time)).end_line();
     }

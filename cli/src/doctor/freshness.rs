@@ -102,6 +102,8 @@ fn automatic_backup(status: &BackupStatus, now: Timestamp) -> Finding {
         status.last.map_or("no backup has been made yet".to_owned(), |last| format!("last backup {}", ago(last, now)));
     if let Some(problem) = &status.problem {
         BACKUP.warn(format!("{message}; {problem}"), "Mend that on the hub, and run `relic backup now`.")
+    } else if let Some((fault, remedy)) = status.newer_warning() {
+        BACKUP.warn(fault, remedy)
     } else if status.shares_disk {
         BACKUP.warn(
             format!("{message}, and the backups share the database's disk"),

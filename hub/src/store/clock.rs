@@ -2,10 +2,11 @@
 
 use jiff::Timestamp;
 use jiff_sqlx::ToSqlx;
+use relic_proto::ids::Key;
 use sqlx::{PgConnection, PgExecutor, PgPool};
 
 use super::changes::Changes;
-use super::{Store, lineage, users};
+use super::{Store, lineage, tally, users};
 
 /// The latest time at which retention trusted the clock.
 pub async fn last_trusted(pool: &PgPool) -> sqlx::Result<Timestamp> {
@@ -32,7 +33,7 @@ pub async fn stored_sessions(pool: &PgPool) -> sqlx::Result<u64> {
 /// Their rows keep their times, since it may be the hub's clock that is wrong. Call it under the owner's lock.
 pub async fn pull_back(connection: &mut PgConnection, user_id: i32, changes: &mut Changes) -> sqlx::Result<()> {
     let moved: Vec<i64> = sqlx::query_scalar(
-        "UPDATE sessions SET ended = present, started = least(started, present)
+        "UPDATE sessions SET redated_from = ended, ended = present, started = least(started, present)
          FROM (SELECT greatest($2, retention_checked) AS present FROM hub) clock
          WHERE user_id = $1 AND ended > $2 + interval '1 day' AND ended > present + interval '1 day' RETURNING id",
     )
@@ -45,11 +46,31 @@ pub async fn pull_back(connection: &mut PgConnection, user_id: i32, changes: &mu
 
 /// For sessions that an older relic stored, or that came while this hub's own clock was ahead.
 pub async fn pull_back_stored(store: &Store) -> sqlx::Result<()> {
+    restore_dates(store).await?;
     let owners = sqlx::query_scalar("SELECT DISTINCT user_id FROM sessions WHERE ended > $1 + interval '1 day'");
     for user_id in owners.bind(Timestamp::now().to_sqlx()).fetch_all(&store.pool).await? {
         let (mut transaction, mut changes) = (store.pool.begin().await?, Changes::default());
         users::lock_owner(&mut transaction, user_id).await?;
         pull_back(&mut transaction, user_id, &mut changes).await?;
+        store.commit(transaction, changes).await?;
+    }
+    Ok(())
+}
+
+/// Undoes [`pull_back`] for the sessions that no longer lie in the future, as after the hub's own clock was behind.
+pub async fn restore_dates(store: &Store) -> sqlx::Result<()> {
+    let due = sqlx::query_as::<_, (i32, Vec<i64>)>(
+        "SELECT user_id, array_agg(id) FROM sessions WHERE redated_from <= $1 + interval '1 day' GROUP BY user_id",
+    );
+    for (user_id, sessions) in due.bind(Timestamp::now().to_sqlx()).fetch_all(&store.pool).await? {
+        let (mut transaction, mut changes) = (store.pool.begin().await?, Changes::default());
+        users::lock_owner(&mut transaction, user_id).await?;
+        let restore = sqlx::query_scalar("UPDATE sessions SET redated_from = NULL WHERE id = ANY ($1) RETURNING id");
+        let sessions: Vec<i64> = restore.bind(sessions).fetch_all(&mut *transaction).await?;
+        for session in &sessions {
+            tally::recount(&mut transaction, Key::from_signed(*session)).await?;
+        }
+        lineage::log_move(&mut transaction, &sessions, &mut changes).await?;
         store.commit(transaction, changes).await?;
     }
     Ok(())

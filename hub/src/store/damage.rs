@@ -1,4 +1,4 @@
-//! Tells damage from other failures, reads around it, and remembers what was found until a repair.
+//! Reads around damage, and remembers what was found until a repair.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -12,21 +12,10 @@ use serde::{Deserialize, Serialize};
 use sqlx::PgPool;
 use tokio::sync::Notify;
 
-/// `internal_error`, `data_corrupted`, `index_corrupted` and `undefined_file`.
-const DAMAGE_STATES: [&str; 4] = ["XX000", "XX001", "XX002", "58P01"];
+pub use crate::error::is_damage;
+
 /// Stands for damage that a request met, until a check has placed it.
 pub const UNPLACED: &str = "unknown";
-
-/// Whether the error means that stored data cannot be read, however often it is tried.
-pub fn is_damage(error: &sqlx::Error) -> bool {
-    let Some(error) = error.as_database_error() else {
-        return matches!(error, sqlx::Error::Decode(_) | sqlx::Error::ColumnDecode { .. });
-    };
-    // A failed write has the code of a failed read, and may be only a full disk.
-    let is_unreadable = ["could not read block", "could not access status of transaction"];
-    error.code().is_some_and(|state| DAMAGE_STATES.contains(&&*state))
-        || is_unreadable.iter().any(|start| error.message().starts_with(start))
-}
 
 /// `None` in place of a failure that is damage.
 pub fn unless_damaged<T>(outcome: sqlx::Result<T>) -> sqlx::Result<Option<T>> {

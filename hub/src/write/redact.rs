@@ -44,6 +44,7 @@ pub async fn redact(writer: &Writer, caller: &Caller, request: RedactRequest) ->
     run_audited(&writer.store, &mut pass, Some(caller)).await?;
     Ok(RedactAnswer {
         applied: request.apply,
+        damaged: writer.store.damage.status().is_some(),
         rows: pass.rows,
         secrets: pass.secrets.0.into_iter().map(|(kind, count)| (kind.to_owned(), count)).collect(),
         examples: pass.examples,

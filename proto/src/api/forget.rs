@@ -70,6 +70,9 @@ pub struct ForgetAnswer {
     /// The folders on the hub's machine that may still hold the text, such as the copy made before an upgrade.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub still_in: Vec<String>,
+    /// The database is damaged, which may hide some of what was asked for. Ask again after a repair.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub damaged: bool,
     /// The sessions that stay because they are damaged, as `USER HARNESS:ID`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<String>,
@@ -172,6 +175,9 @@ pub struct RedactAnswer {
     /// The folders on the hub's machine that may still hold the text, such as the copy made before an upgrade.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub still_in: Vec<String>,
+    /// The database is damaged, which may hide some of what was asked for. Ask again after a repair.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub damaged: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

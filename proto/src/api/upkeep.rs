@@ -6,6 +6,9 @@ use utoipa::ToSchema;
 
 use crate::numbers::counted;
 
+/// A response header with a sentence for the user, on a change that was made but may not last.
+pub const WARNING_HEADER: &str = "relic-warning";
+
 /// What the hub has found damaged, counted over all users.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct DamageStatus {
@@ -33,6 +36,19 @@ pub struct BackupStatus {
     pub shares_disk: bool,
     /// Why the last attempt failed.
     pub problem: Option<String>,
+    /// A backup of a later state than the database's, which was restored from an older copy.
+    pub newer: Option<String>,
+}
+
+impl BackupStatus {
+    /// What is wrong about [`newer`](Self::newer), and its remedy.
+    pub fn newer_warning(&self) -> Option<(String, &'static str)> {
+        let fault = format!(
+            "the database is older than the backup in {}, so it may lack sessions, and have undone deletions and revocations",
+            self.newer.as_ref()?
+        );
+        Some((fault, "Stop the hub and run `relic repair --from` with that folder, or delete it."))
+    }
 }
 
 /// One folder of backups. It holds one state of a hub, which each backup brings up to date.

@@ -40,7 +40,7 @@ fn nothing_new_is_one_request(Line { gateway, laptop, .. }: Line) {
     gateway.take_requests();
     assert_contains(&laptop.ok(&["push"]).stdout, "Nothing new in 1 transcript");
     let requests = gateway.take_requests();
-    assert!(matches!(&requests[..], [hello] if hello.body.len() < 200), "{requests:?}");
+    assert!(matches!(&requests[..], [hello] if hello.body.len() < 300), "{requests:?}");
 }
 
 fn a_dry_run_sends_no_rows_and_a_push_no_secrets(Line { hub, gateway, laptop }: Line) {

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 
 use serde_json::json;
 
@@ -158,21 +159,104 @@ fn verify_writes_a_damaged_backup_again() {
     assert!(["heron first", "heron second", "admin.token"].iter().all(|text| backup.contains(text)));
 }
 
+fn back_up_on_eight_days(hub: &mut TestHub) -> Option<()> {
+    for day in 0..=7 {
+        hub.host.skew_clock(&format!("+{day}d"))?;
+        hub.restart();
+        hub.host.ok(&["backup", "now"]);
+    }
+    Some(())
+}
+
 #[test]
-fn a_backup_from_before_a_restore_is_set_aside_and_goes_after_seven_more_days() {
+fn a_backup_that_is_newer_than_the_database_is_kept_and_named_until_it_is_loaded() {
     let mut hub = TestHub::embedded(host());
     hub.host.ok(&["export", "old.zst"]);
     hub = backed_up(hub);
     lose_data_folder(&mut hub);
     hub.host.ok(&["import", "old.zst"]);
+    let Some(()) = back_up_on_eight_days(&mut hub) else { return };
+    assert_contains(&hub.host.run(&["doctor"]).stdout, "older than the backup");
+
+    let newer = hub.get("/status")["backups"]["newer"].as_str().unwrap().to_owned();
+    hub.stop();
+    hub.host.ok(&["repair", "--yes", "--from", &newer]);
     hub.restart();
-    for day in 0..=7 {
-        let Some(()) = hub.host.skew_clock(&format!("+{day}d")) else { return };
-        assert_contains(&unpacked(&backups_of(&hub)), "heron first");
-        hub.restart();
-        hub.host.ok(&["backup", "now"]);
-    }
+    hub.host.ok(&["backup", "now"]);
+    assert_eq!(words(&hub), ["first", "second"]);
+    assert!(hub.get("/status")["backups"]["newer"].is_null());
+}
+
+#[test]
+fn a_superseded_backup_goes_after_seven_more_days() {
+    let mut hub = backed_up(TestHub::embedded(host()));
+    let current = PathBuf::from(hub.host.json(&["backup", "list"])["backups"][0]["folder"].as_str().unwrap());
+    hub.stop();
+    let superseded = current.with_extension("until-20260101-000000-0000");
+    fs::rename(current, &superseded).unwrap();
+    hub.restart();
+    hub.host.ok(&["backup", "now"]);
+    assert!(superseded.exists());
+    let Some(()) = back_up_on_eight_days(&mut hub) else { return };
+    assert!(!superseded.exists());
+}
+
+#[test]
+fn a_backup_whose_disk_was_away_gets_the_changes_that_it_missed() {
+    let hub = backed_up(TestHub::start_on(host(), &["hub"]));
+    let leaver = hub.post("/tokens", &json!({"user": "tom"}));
+    let away = hub.host.home().join("away");
+    fs::rename(backups_of(&hub), &away).unwrap();
+    assert_contains(&hub.host.ok(&["forget", "--session", &uuid(1), "--yes"]).stderr, "spare/hub-");
+    assert_contains(&hub.host.ok(&["token", "revoke", leaver["id"].as_str().unwrap()]).stderr, "a repair could undo");
+    assert_contains(&hub.host.fails(1, &["backup", "now"]), "Mount its disk");
+    fs::rename(away, backups_of(&hub)).unwrap();
+    hub.host.ok(&["backup", "now"]);
     assert!(!unpacked(&backups_of(&hub)).contains("heron first"));
+}
+
+#[test]
+fn a_redaction_outlasts_a_repair_though_no_backup_had_its_session() {
+    let mut hub = TestHub::embedded(host());
+    hub.host.write(&session(1, "ACME-1234"));
+    hub.host.push();
+    hub.host.ok(&["redact", "--pattern", r"ACME-\d+", "--yes"]);
+    lose_data_folder(&mut hub);
+    repair(&mut hub);
+    hub.host.push();
+    assert_eq!(words(&hub), ["[REDACTED:custom]"]);
+}
+
+#[test]
+fn a_repair_stops_at_a_file_that_it_cannot_read_and_keeps_one_that_is_damaged() {
+    let mut hub = backed_up(TestHub::embedded(host()));
+    lose_data_folder(&mut hub);
+    let is_session = |file: &PathBuf| file.ancestors().any(|folder| folder.ends_with("sessions"));
+    let file = files_below(&backups_of(&hub)).into_iter().find(is_session).unwrap();
+    let bytes = fs::read(&file).unwrap();
+    // Root can read any file, but no folder.
+    fs::remove_file(&file).and_then(|()| fs::create_dir(&file)).unwrap();
+    assert_contains(&hub.host.fails(1, &["repair", "--yes"]), "cannot read");
+
+    let cut = &bytes[..bytes.len() - 1];
+    fs::remove_dir(&file).and_then(|()| fs::write(&file, cut)).unwrap();
+    assert_contains(&repair(&mut hub), "Lost");
+    assert!(files_below(&backups_of(&hub)).iter().any(|file| fs::read(file).unwrap() == cut));
+}
+
+#[test]
+fn a_repair_passes_over_the_backup_of_a_new_and_empty_hub() {
+    let mut old = backed_up(TestHub::start_on(host(), &["hub"]));
+    old.stop();
+    let host = Machine::new("new");
+    host.write_config(format!("[hub]\nbackups = '{}'\n", backups_of(&old).display()));
+    let mut new = TestHub::embedded(host);
+    new.host.ok(&["backup", "now"]);
+    new.stop();
+    assert_contains(
+        &new.host.ok(&["repair", "--yes", "--from", backups_of(&old).to_str().unwrap()]).stdout,
+        "2 sessions",
+    );
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn a_start_with_the_clock_years_ahead_erases_nothing() {
     hub.host.write_config(RETENTION);
     let Some(()) = hub.host.skew_clock("+3y") else { return };
     hub.restart();
-    assert_contains(&hold_of(&hub), "days past the last run");
+    assert_contains(&hold_of(&hub), "days past the last time");
     hub.host.mend_clock();
     hub.restart();
     eventually("the hold to end", || hub.get("/status")["retention_held"].is_null().then_some(()));
@@ -71,4 +71,21 @@ fn a_session_that_came_while_the_hubs_own_clock_was_ahead_sinks_too() {
     hub.host.mend_clock();
     hub.restart();
     assert_later_work_is_listed_first(&hub);
+}
+
+#[test]
+fn a_start_with_the_clock_behind_leaves_sessions_their_dates() {
+    let mut host = Machine::new("hub");
+    let Some(()) = host.skew_clock("-400d") else { return };
+    let mut hub = TestHub::embedded(host);
+    hub.host.mend_clock();
+    hub.restart();
+    write_at(&hub.host, 1, 7);
+    hub.host.push();
+    let before = hub.get("/sessions");
+    hub.host.skew_clock("-3y").unwrap();
+    hub.restart();
+    hub.host.mend_clock();
+    hub.restart();
+    assert_eq!(hub.get("/sessions"), before);
 }

@@ -190,3 +190,33 @@ fn an_index_file_that_is_cut_short_does_not_end_the_hub() {
     eventually("the rebuilt index", || hub.try_get("/search?q=heron").json["hits"][0].as_object().map(drop));
     assert_contains(&hub.logs(), "rebuilding the search index");
 }
+
+#[test]
+fn a_damaged_hub_gives_no_all_clear_to_redact_or_forget() {
+    let mut hub = stopped_hub(true);
+    let (file, position) = hub.place_of("heron struck");
+    zero_page(&file, position);
+    hub.restart();
+    assert_verify_names_the_first(&hub);
+    assert_contains(&hub.host.fails(1, &["redact", "--pattern", "struck", "--yes"]), "again after `relic repair`");
+    assert_contains(&hub.host.fails(1, &["forget", "--session", &uuid(7), "--yes"]), "again after `relic repair`");
+}
+
+#[test]
+fn lost_versions_of_a_memory_file_are_found_and_listed() {
+    let mut hub = TestHub::embedded(Machine::new("hub"));
+    for version in 1..=8 {
+        hub.host.write_file(".claude/CLAUDE.md", format!("{}\n\nversion {version}", "filler ".repeat(250)));
+        hub.host.push();
+    }
+    hub.stop();
+    let file = hub.table_files().into_iter().find(|file| {
+        let bytes = String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned();
+        bytes.contains("filler \n\nversion 1") && !bytes.contains("memory")
+    });
+    zero_page(&file.unwrap(), 0);
+    hub.restart();
+    hub.host.fails(1, &["verify"]);
+    assert_contains(&repair(&mut hub), "Incomplete");
+    hub.host.ok(&["verify"]);
+}

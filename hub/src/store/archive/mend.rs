@@ -75,7 +75,7 @@ pub async fn mend(connection: &mut PgConnection, loaded: &[i64], is_embedded: bo
     sqlx::query(SEQUENCES_SQL).execute(&mut *connection).await?;
     let sessions = drop_unusable(connection, loaded).await?;
     sqlx::raw_sql(RESEND_SQL).execute(&mut *connection).await?;
-    let mut incomplete = Vec::new();
+    let mut incomplete = close_version_gaps(connection).await?;
     for page in sessions.chunks(SESSIONS_A_STEP) {
         incomplete.extend(recount_and_log(connection, page).await?);
         if is_embedded {
@@ -92,7 +92,8 @@ pub async fn mend(connection: &mut PgConnection, loaded: &[i64], is_embedded: bo
 async fn drop_unusable(connection: &mut PgConnection, loaded: &[i64]) -> sqlx::Result<Vec<i64>> {
     sqlx::raw_sql(
         "DELETE FROM memory_copies c WHERE NOT EXISTS (SELECT FROM memory_versions WHERE copy_id = c.id);
-         UPDATE memory_copies c SET latest = (SELECT max(number) FROM memory_versions WHERE copy_id = c.id)",
+         UPDATE memory_copies c SET latest = (SELECT max(number) FROM memory_versions WHERE copy_id = c.id)
+         WHERE NOT EXISTS (SELECT FROM memory_versions WHERE copy_id = c.id AND number = c.latest)",
     )
     .execute(&mut *connection)
     .await?;
@@ -113,6 +114,22 @@ async fn drop_unusable(connection: &mut PgConnection, loaded: &[i64]) -> sqlx::R
         }
     }
     Ok(usable)
+}
+
+/// Numbers the versions of each memory file from 1 again. Returns the files that have lost some.
+async fn close_version_gaps(connection: &mut PgConnection) -> sqlx::Result<Vec<i64>> {
+    // By way of negative numbers, since the unique key is checked row by row.
+    let renumber = sqlx::query_scalar(
+        "WITH gaps AS (SELECT * FROM (SELECT id, copy_id, number,
+                              row_number() OVER (PARTITION BY copy_id ORDER BY number) AS position FROM memory_versions) v
+                       WHERE number <> position),
+              copies AS (UPDATE memory_copies c SET latest = position FROM gaps WHERE c.id = copy_id AND latest = number),
+              versions AS (UPDATE memory_versions v SET number = -position FROM gaps WHERE v.id = gaps.id)
+         SELECT DISTINCT copy_id FROM gaps",
+    );
+    let copies = renumber.fetch_all(&mut *connection).await?;
+    sqlx::query("UPDATE memory_versions SET number = -number WHERE number < 0").execute(connection).await?;
+    Ok(copies)
 }
 
 /// Gives the sessions' rows their entries in the new change log. Returns the sessions that have lost rows.

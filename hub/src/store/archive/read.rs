@@ -42,6 +42,9 @@ pub struct Reading<S> {
     expected_rows: u64,
     /// The number of its memory file's latest version, until that version is met.
     awaited_version: Option<i32>,
+    /// Versions are numbered from 1, with no gaps.
+    versions: i32,
+    last_version: i32,
     /// The sources that its holdings name, until each is met.
     awaited_sources: HashSet<i64>,
     replies: HashSet<i64>,
@@ -53,6 +56,7 @@ impl<S: Sink> Reading<S> {
             && self.rows == self.expected_rows
             && self.doubtful.is_empty()
             && self.awaited_version.is_none()
+            && self.versions == self.last_version
             && self.awaited_sources.is_empty()
     }
 
@@ -83,6 +87,7 @@ impl<S: Sink> Reading<S> {
             "memory_versions" => {
                 let number: i32 = row.try_get("number")?;
                 self.awaited_version.take_if(|latest| *latest == number);
+                (self.versions, self.last_version) = (self.versions + 1, self.last_version.max(number));
                 let content = row.try_get::<Option<&str>, _>("content")?.unwrap_or_default();
                 counted = Some(Key::of(&[&number.to_le_bytes(), content.as_bytes()]));
             }

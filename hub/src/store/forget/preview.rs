@@ -17,6 +17,7 @@ pub fn counts(plan: &Plan) -> ForgetAnswer {
     let rows = plan.rows.len() as u64 + plan.session_rows;
     ForgetAnswer {
         deleted: false,
+        damaged: false,
         plan: plan.digest(),
         sessions: plan.sessions.len() as u64,
         rows,

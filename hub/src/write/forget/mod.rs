@@ -36,6 +36,7 @@ pub async fn forget(writer: &Writer, caller: &Caller, request: ForgetRequest) ->
     if caller.require(Scope::Read).is_ok() {
         preview::add_lists(&store.pool, &catalog, &plan, &mut answer).await?;
     }
+    answer.damaged = store.damage.status().is_some();
     let mut skipped = plan.damaged.clone();
     if request.confirm.is_some() {
         let unerased = carry_out(store, Some(caller), &plan, answer.rows).await?;
@@ -59,6 +60,10 @@ async fn carry_out(store: &Store, caller: Option<&Caller>, plan: &Plan, rows: u6
     while let Some(step) = steps.pop_front() {
         if store.tasks.is_closed() {
             return Err(Error::unavailable("the hub stopped before it had deleted everything; ask again"));
+        }
+        // A place that seems empty may hold sessions that a repair will bring back.
+        if matches!(step, Step::Places) && store.damage.status().is_some() {
+            continue;
         }
         let mut transaction = store.pool.begin().await?;
         users::lock_owner(&mut transaction, plan.user_id).await?;

@@ -53,7 +53,10 @@ async fn expire(store: &Store, retention: Duration) -> Result<()> {
 fn doubt(due: u64, stored: u64, gap: SignedDuration, retention: Duration) -> Option<String> {
     let share = format!("{} of {}", counted(due, "session"), relic_proto::numbers::count(stored));
     if due > 0 && gap > LONGEST_GAP {
-        return Some(format!("the clock is {} days past the last run, and {share} would go", gap.as_hours() / 24));
+        return Some(format!(
+            "the clock is {} days past the last time that could be trusted, and {share} would go",
+            gap.as_hours() / 24
+        ));
     }
     let usual = stored as f64 * gap.max(DAY).as_secs_f64() / retention.as_secs_f64();
     (due > ALWAYS_USUAL && due as f64 > TIMES_USUAL * usual).then(|| format!("{share} would go, far more than usual"))
@@ -91,6 +94,7 @@ fn sessions_in(plans: &[Plan]) -> u64 {
 }
 
 async fn plans(store: &Store, cutoff: Timestamp) -> Result<Vec<Plan>> {
+    clock::restore_dates(store).await?;
     let mut plans = Vec::new();
     for user_id in sqlx::query_scalar("SELECT id FROM users ORDER BY id").fetch_all(&store.pool).await? {
         let plan = Target::Before(cutoff).plan(&store.pool, &Default::default(), user_id).await?;

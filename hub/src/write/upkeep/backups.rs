@@ -11,20 +11,22 @@ use jiff::{SignedDuration, Timestamp};
 use relic_proto::api::{Backup, BackupAnswer, BackupStatus};
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard, Notify};
 
-use super::folder::Folder;
-use super::mirror::{Mirror, Written};
+use super::folder::{Aside, Folder};
+use super::mirror::{LOCK, Mirror, Written};
 use super::{ensure_running, off_thread};
 use crate::error::{Error, Result};
 use crate::store::Store;
 use crate::store::database::{embedded_folder, safety_copy};
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
-/// A backup that was set aside goes once the new one has been made on this many days. No jump of the clock hastens that.
+/// A backup from before an upgrade goes once the new one has been made on this many days. No jump of the clock hastens that.
 const DAYS_OF_OVERLAP: u32 = 7;
 /// How long a request waits for its change to be recorded. The work goes on afterwards.
 const RECORD_PATIENCE: Duration = Duration::from_secs(30);
 /// Many files share one flush.
 const BATCHES_A_FLUSH: usize = 100;
+/// In the data folder. It holds the path of the folder that the last backup went to.
+const LAST_FOLDER: &str = "last-backup-folder";
 
 pub struct Backups {
     store: Arc<Store>,
@@ -45,7 +47,9 @@ impl Backups {
     pub fn status(&self) -> Option<BackupStatus> {
         let device = |path: &Path| path.ancestors().find_map(|folder| folder.metadata().ok()).map(|found| found.dev());
         let shares_disk = self.store.is_embedded && device(self.folder.as_ref()?) == device(&self.store.disk.data_dir);
-        self.folder.as_ref().map(|_| BackupStatus { shares_disk, ..self.status.lock().clone() })
+        let mut status = self.status.lock().clone();
+        status.newer.take_if(|folder| !Path::new(folder).exists());
+        self.folder.as_ref().map(|_| BackupStatus { shares_disk, ..status })
     }
 
     /// The first backup waits for `is_warm`, so that a first push has the disk to itself.
@@ -65,8 +69,24 @@ impl Backups {
         }
         if mirror.is_none() {
             anyhow::ensure!(must_check, "its folder or the database was replaced meanwhile");
+            // An empty mount point would otherwise get a new backup, while the real one kept forgotten text.
+            let (note, path) = (store.disk.data_dir.join(LAST_FOLDER), folder.as_os_str().as_encoded_bytes());
+            let was_used = std::fs::read(&note).is_ok_and(|last| last == path);
+            anyhow::ensure!(
+                !was_used
+                    || folder.starts_with(&store.disk.data_dir)
+                    || folder.join(LOCK).exists()
+                    || !self.folders().is_empty(),
+                "the backup is no longer there. Mount its disk, or delete {} to begin a new one",
+                note.display()
+            );
             let opened = Mirror::open(folder, &store.pool, store.damage.clone(), store.disk.min_free_bytes).await?;
-            self.status.lock().last = opened.manifest.time;
+            if !was_used {
+                std::fs::write(&note, path)?;
+            }
+            let newer = self.folders().into_iter().find(|other| other.is_aside_of(&opened.folder, Aside::Newer));
+            let mut status = self.status.lock();
+            (status.last, status.newer) = (opened.manifest.time, newer.map(|newer| newer.path.display().to_string()));
             *mirror = Some(opened);
         }
         Ok(MutexGuard::try_map(mirror, Option::as_mut).ok())
@@ -145,7 +165,8 @@ impl Backups {
         manifest.days += u32::from(manifest.time.replace(began).map(day) != Some(day(began)));
         mirror.save().await?;
         if mirror.manifest.days > DAYS_OF_OVERLAP && self.store.damage.status().is_none() {
-            let mut earlier = self.folders().into_iter().filter(|folder| folder.is_earlier_of(&mirror.folder));
+            let mut earlier =
+                self.folders().into_iter().filter(|folder| folder.is_aside_of(&mirror.folder, Aside::Superseded));
             earlier.try_for_each(|folder| std::fs::remove_dir_all(folder.path))?;
         }
         let Written { sessions, bytes, damaged } = written;

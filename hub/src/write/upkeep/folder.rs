@@ -75,6 +75,27 @@ impl Packer {
     }
 }
 
+/// Why a backup is no longer kept up to date.
+#[derive(Clone, Copy)]
+pub enum Aside {
+    /// The database holds all that it does. Only such a one is pruned.
+    Superseded,
+    /// The database went back to an older state.
+    Newer,
+    /// It may hold what a repair could not bring back.
+    Kept,
+}
+
+impl Aside {
+    fn word(self) -> &'static str {
+        match self {
+            Self::Superseded => "until",
+            Self::Newer => "newer",
+            Self::Kept => "kept",
+        }
+    }
+}
+
 pub struct Folder {
     pub path: PathBuf,
     /// Written under a temporary name, and not yet flushed.
@@ -112,14 +133,37 @@ impl Folder {
         self.path.extension().is_some()
     }
 
-    /// Whether it holds an earlier state of the hub that `current` is of.
-    pub fn is_earlier_of(&self, current: &Self) -> bool {
-        self.is_set_aside() && self.path.with_extension("") == current.path
+    /// Where the current backup of its hub is.
+    pub fn current_path(&self) -> PathBuf {
+        self.path.with_extension("")
     }
 
-    pub fn set_aside(&self) -> io::Result<PathBuf> {
-        let aside = self.path.with_extension(format!("until-{}", super::name_of_now()));
+    /// Whether it is a backup of the same hub as `current`, and was set aside for this reason.
+    pub fn is_aside_of(&self, current: &Self, reason: Aside) -> bool {
+        let extension = self.path.extension().unwrap_or_default();
+        self.current_path() == current.path && extension.as_encoded_bytes().starts_with(reason.word().as_bytes())
+    }
+
+    pub fn aside_path(&self, reason: Aside) -> PathBuf {
+        self.path.with_extension(format!("{}-{}", reason.word(), super::name_of_now()))
+    }
+
+    pub fn set_aside(&self, reason: Aside) -> io::Result<PathBuf> {
+        let aside = self.aside_path(reason);
         fs::rename(&self.path, &aside).map(|()| aside)
+    }
+
+    /// Moves the files of these sessions into a backup of their own, which is never pruned.
+    pub fn set_sessions_aside(&self, sessions: &[i64]) -> io::Result<()> {
+        let mut aside = Self::at(self.aside_path(Aside::Kept));
+        let files = sessions.iter().map(|session| self.session_file(*session)).filter(|file| file.exists());
+        for file in files {
+            if !aside.exists() {
+                aside.write_twice(CATALOG, &fs::read(self.sound_twin(CATALOG).ok_or(ErrorKind::NotFound)?)?)?;
+            }
+            fs::rename(&file, aside.path.join(file.file_name().unwrap_or_default()))?;
+        }
+        Ok(())
     }
 
     fn twins(&self, name: &str) -> [PathBuf; 2] {
@@ -219,10 +263,20 @@ fn bytes_on_disk(path: &Path) -> u64 {
     path.symlink_metadata().map_or(0, |found| found.blocks() * 512) + inside.sum::<u64>()
 }
 
-/// Whether the file is there and fits its checksum.
+/// Whether the file is there and fits its checksum. Fails if the system does not give its bytes.
+pub fn check(path: &Path) -> io::Result<bool> {
+    let decode = |file: File| {
+        let has_bytes = file.metadata()?.len() > 0;
+        zstd::stream::copy_decode(file, io::sink()).map(|()| has_bytes)
+    };
+    match File::open(path).and_then(decode) {
+        Err(error) if error.kind() == ErrorKind::NotFound || error.raw_os_error().is_none() => Ok(false),
+        outcome => outcome,
+    }
+}
+
 pub fn is_sound(path: &Path) -> bool {
-    let check = |file: File| Ok(file.metadata()?.len() > 0 && zstd::stream::copy_decode(file, io::sink()).is_ok());
-    File::open(path).and_then(check).unwrap_or(false)
+    check(path).unwrap_or(false)
 }
 
 /// The checksum comes last, so check [`is_sound`] before trusting any of them.

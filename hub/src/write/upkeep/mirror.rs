@@ -5,14 +5,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::{DirBuilder, File};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use sqlx::PgPool;
 
-use super::folder::{self, CATALOG, Copied, Folder, Manifest, Packer, TOMBSTONES};
+use super::folder::{self, Aside, CATALOG, Copied, Folder, Manifest, Packer, TOMBSTONES};
 use crate::store::archive::census::{self, Listed, Progress};
 use crate::store::archive::read::{self, Reading, Sink};
 use crate::store::archive::tuple::Tuple;
@@ -24,6 +24,7 @@ use crate::store::disk::{self, MIB};
 /// Searches wait for the embedded database's one connection, so each read is short.
 const ROWS_A_READ: i64 = 1000;
 const SESSIONS_A_READ: usize = 40;
+pub const LOCK: &str = "lock";
 
 #[derive(Default)]
 pub struct Written {
@@ -42,7 +43,7 @@ pub struct Mirror {
     listed: BTreeMap<i64, Listed>,
     /// The catalog's version when it was last written.
     catalog_version: Option<i64>,
-    _lock: File,
+    lock: File,
 }
 
 /// Cuts sessions, each with its number of rows, into those that are read together.
@@ -64,7 +65,7 @@ pub fn lock(backups: &Path) -> anyhow::Result<File> {
     if !backups.is_dir() {
         DirBuilder::new().mode(0o700).create(backups).with_context(|| format!("cannot make {}", backups.display()))?;
     }
-    let lock = File::create(backups.join("lock")).with_context(|| format!("cannot write to {}", backups.display()))?;
+    let lock = File::create(backups.join(LOCK)).with_context(|| format!("cannot write to {}", backups.display()))?;
     lock.try_lock().with_context(|| format!("another hub writes its backups to {}", backups.display()))?;
     Ok(lock)
 }
@@ -75,15 +76,15 @@ impl Mirror {
         let (lock, progress) = (lock(backups)?, Progress::now(pool).await?);
         let folder = Folder::of_hub(backups, &progress.hub_id);
         let mut manifest = folder.manifest();
-        if let Some(Manifest { schema: version, progress: earlier, .. }) = &manifest
-            && (*version != schema::latest() || !progress.follows(pool, earlier).await?)
-        {
-            let aside = folder.set_aside()?;
-            tracing::warn!(
-                "the database was upgraded or restored, so its earlier backup is now in {}",
-                aside.display()
-            );
-            manifest = None;
+        if let Some(Manifest { schema: version, progress: earlier, time, .. }) = &manifest {
+            let follows = progress.follows(pool, earlier).await?;
+            if *version != schema::latest() || !follows {
+                let aside =
+                    folder.set_aside(if follows || time.is_none() { Aside::Superseded } else { Aside::Newer })?;
+                let cause = if follows { "was upgraded" } else { "is older than its backup" };
+                tracing::warn!("the database {cause}, so that backup is now in {}", aside.display());
+                manifest = None;
+            }
         }
         let mut manifest = manifest.unwrap_or_else(|| Manifest { schema: schema::latest(), ..Manifest::default() });
         // A crash may have come between a file and the manifest.
@@ -97,12 +98,18 @@ impl Mirror {
             min_free_bytes,
             listed: BTreeMap::new(),
             catalog_version: None,
-            _lock: lock,
+            lock,
         })
     }
 
-    /// Whether the folder is still there, and the database still goes on from it.
+    /// Whether the same folder is still there, and the database still goes on from it.
     pub async fn is_usable(&self) -> sqlx::Result<bool> {
+        let identity = |found: std::fs::Metadata| (found.dev(), found.ino());
+        if self.folder.path.with_file_name(LOCK).metadata().map(identity).ok()
+            != self.lock.metadata().map(identity).ok()
+        {
+            return Ok(false);
+        }
         let (now, then) = (Progress::now(&self.pool).await?, &self.manifest.progress);
         Ok(self.folder.exists() && now.hub_id == then.hub_id && now.follows(&self.pool, then).await?)
     }
@@ -134,8 +141,9 @@ impl Mirror {
     /// Marks the files that are out of date, and removes those of forgotten sessions. Says whether anything was erased.
     async fn survey(&mut self, progress: &Progress, is_thorough: bool) -> anyhow::Result<bool> {
         let start = self.manifest.progress.log_head;
-        if self.manifest.sessions.is_empty() && !is_thorough {
-            return Ok(progress.audited != self.manifest.progress.audited);
+        let is_new = self.manifest.progress == Progress::default();
+        if is_new && self.manifest.sessions.is_empty() && !is_thorough {
+            return Ok(true);
         }
         self.listed = census::sessions(&self.pool).await?;
         let (logged, is_whole) = census::logged(&self.pool, start, progress.log_head).await?;
@@ -158,6 +166,10 @@ impl Mirror {
 
         let changed: HashSet<i64> = logged.iter().map(|entry| entry.session_id).chain(embedded).collect();
         let erased: HashSet<i64> = logged.iter().filter(|entry| entry.erases).map(|entry| entry.session_id).collect();
+        // Without its redacted copy, a repair would have the agent send the secret again.
+        for id in erased.iter().filter(|id| !is_new && self.listed.contains_key(id)) {
+            self.manifest.sessions.entry(*id).or_default();
+        }
         for (id, Copied { stamp, .. }) in &mut self.manifest.sessions {
             let now = self.listed.get(id).map_or(*stamp, |listed| listed.stamp);
             let is_urgent = !is_whole || erased.contains(id) || now.privacy != stamp.privacy;
@@ -217,7 +229,7 @@ impl Mirror {
     /// What is readable of a session, then what its file has besides, and last the rows that fit no digest.
     async fn merged(&self, session: i64, reading: Reading<Salvaged>) -> anyhow::Result<Vec<u8>> {
         let (mut salvaged, file) = (reading.sink, self.folder.session_file(session));
-        if folder::is_sound(&file) {
+        if folder::check(&file).with_context(|| format!("cannot read {}", file.display()))? {
             let forgotten: HashSet<i64> = census::forgotten_rows(&self.pool, session).await?.into_iter().collect();
             for tuple in folder::tuples(&file)? {
                 let tuple = tuple?;

@@ -16,8 +16,8 @@ pub use self::backups::Backups;
 pub use self::repair::{Repaired, ensure_database_is_not_lost, repair};
 pub use self::verify::verify;
 use crate::error::Result;
-use crate::store::Store;
 use crate::store::damage::Findings;
+use crate::store::{Store, clock};
 
 /// Also how long a change that no request made, such as retention's, may wait to be recorded.
 const INTERVAL: Duration = Duration::from_secs(300);
@@ -56,6 +56,12 @@ pub async fn keep_checked(store: Arc<Store>, backups: Arc<Backups>, stop: Cancel
         }
         let woken = stop.run_until_cancelled(tokio::time::timeout(INTERVAL, store.damage.suspected.notified())).await;
         is_suspect = matches!(woken, Some(Ok(())));
+        // The clock may have been set right since the start.
+        if woken.is_some()
+            && let Err(error) = clock::restore_dates(&store).await
+        {
+            tracing::warn!("cannot give sessions their own dates back, and will try again: {error}");
+        }
     }
 }
 

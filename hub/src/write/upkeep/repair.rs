@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use relic_proto::ids::Key;
 use sqlx::{Connection, PgConnection};
 
-use super::folder::{self, CATALOG, Folder, Manifest, TOMBSTONES};
+use super::folder::{self, Aside, CATALOG, Folder, Manifest, TOMBSTONES};
 use super::mirror::{self, Mirror, Written};
 use crate::HubConfig;
 use crate::auth::audit;
@@ -71,19 +71,12 @@ pub async fn repair(config: &HubConfig, from: Option<&Path>) -> anyhow::Result<R
         Some(_) => Err("a backup was named".to_owned()),
         None => salvage(config, &backups, &damage).await?,
     };
-    let mut others = Folder::all_in(&backups);
     let mut folder = match (&salvaged, from) {
         (Ok((folder, _)), _) => Folder::at(folder.clone()),
-        (_, Some(path)) => Some(Folder::at(path.to_owned()))
-            .filter(Folder::exists)
-            .or_else(|| Folder::all_in(path).into_iter().next())
-            .with_context(|| format!("{} holds no backup", path.display()))?,
-        (Err(cause), None) if others.is_empty() => {
-            bail!("{cause}, and {} holds no backup; name one with --from", backups.display())
-        }
-        (Err(_), None) => others.remove(0),
+        (_, Some(path)) => best_backup(path)?.with_context(|| format!("{} holds no backup", path.display()))?,
+        (Err(cause), None) => best_backup(&backups)?
+            .with_context(|| format!("{cause}, and {} holds no backup; name one with --from", backups.display()))?,
     };
-    others.retain(|other| other.path != folder.path);
     let manifest = folder.manifest();
     let version = manifest.as_ref().map_or(schema::latest(), |manifest| manifest.schema);
     ensure!(version <= schema::latest(), "a newer relic wrote the backup in {}; upgrade relic", folder.path.display());
@@ -102,10 +95,18 @@ pub async fn repair(config: &HubConfig, from: Option<&Path>) -> anyhow::Result<R
     let stored: HashSet<&i64> = mended.sessions.iter().collect();
     let lost: Vec<i64> = expected.into_iter().filter(|id| !stored.contains(id)).collect();
     let backup_time = manifest.time;
-    if version == schema::latest() && folder.path == Folder::of_hub(&backups, &progress.hub_id).path {
-        go_on_from(&mut folder, &mut manifest, progress, &lost)
-            .context("the hub is repaired, but its backup cannot be written")?;
-    }
+    let (own, has_losses) = (Folder::of_hub(&backups, &progress.hub_id), lost.len() + incomplete.len() > 0);
+    let settle = || {
+        if take_over(&mut folder, &own, has_losses)? && version == schema::latest() {
+            return go_on_from(&mut folder, &mut manifest, progress, &lost);
+        }
+        if own.exists() {
+            folder.path = own.set_aside(if has_losses { Aside::Kept } else { Aside::Superseded })?;
+        }
+        Ok(())
+    };
+    settle().context("the hub is repaired, but its backup cannot be written")?;
+    let others = Folder::all_in(&backups).into_iter().filter(|other| other.path != folder.path);
     remove_if_present(&scratch)?;
     Ok(Repaired {
         unread: salvaged.err(),
@@ -114,8 +115,44 @@ pub async fn repair(config: &HubConfig, from: Option<&Path>) -> anyhow::Result<R
         incomplete,
         lost: lost.into_iter().map(|id| Key::from_signed(id).to_string()).collect(),
         set_aside,
-        other_backups: others.into_iter().map(|other| other.path).collect(),
+        other_backups: others.map(|other| other.path).collect(),
     })
+}
+
+/// `path` itself if it is a backup, or else the latest finished one in it. A hub that never held a session is passed over.
+fn best_backup(path: &Path) -> anyhow::Result<Option<Folder>> {
+    let named = Folder::at(std::path::absolute(path)?);
+    let mut all = if named.exists() { vec![named] } else { Folder::all_in(path) };
+    all.sort_by_cached_key(|folder| folder.manifest().is_some_and(|manifest| manifest.time.is_none()));
+    let mut hubs = HashSet::new();
+    all.retain(|folder| hubs.insert(folder.current_path()));
+    let (mut filled, empty): (Vec<_>, Vec<_>) = all.into_iter().partition(|folder| !folder.sessions().is_empty());
+    let paths = Vec::from_iter(filled.iter().map(|folder| folder.path.display().to_string()));
+    ensure!(paths.len() <= 1, "these are backups of different hubs; name one with --from: {}", paths.join(", "));
+    Ok(filled.pop().or(empty.into_iter().next()))
+}
+
+/// Makes `loaded` the hub's current backup if it lies beside `own`, and says whether it does. The backups that may hold
+/// more than the new database are kept from pruning.
+fn take_over(loaded: &mut Folder, own: &Folder, has_losses: bool) -> std::io::Result<bool> {
+    let is_beside = loaded.path.parent().and_then(|folder| folder.canonicalize().ok())
+        == own.path.parent().and_then(|folder| folder.canonicalize().ok());
+    if !is_beside || loaded.path.file_name() != own.path.file_name() {
+        if own.exists() {
+            own.set_aside(Aside::Kept)?;
+        }
+        if is_beside {
+            fs::rename(&loaded.path, &own.path)?;
+        }
+    }
+    if is_beside {
+        loaded.path.clone_from(&own.path);
+    }
+    let others = own.path.parent().filter(|_| has_losses).into_iter().flat_map(Folder::all_in);
+    for earlier in others.filter(|other| other.is_aside_of(own, Aside::Superseded)) {
+        earlier.set_aside(Aside::Kept)?;
+    }
+    Ok(is_beside)
 }
 
 /// Gives the backup's folder and the sessions that the hub is known to have held, or else why nothing can be read.
@@ -168,6 +205,7 @@ async fn copy_readable(
         }
         Some(_) => {}
     }
+    drop(mirror::lock(backups).context("to repair without the backup, set `hub.backups` to \"off\"")?);
     let progress = Progress::now(pool).await?;
     if let Some(manifest) = Folder::of_hub(backups, &progress.hub_id).manifest()
         && !progress.follows(pool, &manifest.progress).await?
@@ -213,8 +251,12 @@ async fn build(
             .load(&file.with_context(|| format!("both copies of `{name}` in {} are damaged", folder.path.display()))?)
             .await?;
     }
-    for file in expected.iter().map(|session| folder.session_file(*session)).filter(|file| folder::is_sound(file)) {
-        loader.load(&file).await?;
+    for file in expected.iter().map(|session| folder.session_file(*session)) {
+        if folder::check(&file)
+            .with_context(|| format!("cannot read {}; move it away to do without it", file.display()))?
+        {
+            loader.load(&file).await?;
+        }
     }
     loader.send(0).await?;
 
@@ -291,10 +333,8 @@ fn swap(data_dir: &Path, scratch: &Path) -> std::io::Result<Option<String>> {
 /// Has the backup take the new database for the one that it mirrors. Its change log is new, and so would look restored.
 fn go_on_from(folder: &mut Folder, manifest: &mut Manifest, progress: Progress, lost: &[i64]) -> anyhow::Result<()> {
     let _lock = mirror::lock(folder.path.parent().unwrap_or(&folder.path))?;
-    for session in lost {
-        folder.remove_session(*session)?;
-        manifest.sessions.remove(session);
-    }
+    folder.set_sessions_aside(lost)?;
+    lost.iter().for_each(|session| _ = manifest.sessions.remove(session));
     manifest.sessions.values_mut().for_each(|copied| (copied.stamp.all, copied.digest) = (0, 1));
     (manifest.schema, manifest.progress, manifest.vector_log) = (schema::latest(), progress, 0);
     Ok(folder.save(manifest)?)
