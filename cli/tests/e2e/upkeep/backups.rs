@@ -248,9 +248,9 @@ fn a_repair_stops_at_a_file_that_it_cannot_read_and_keeps_one_that_is_damaged() 
 fn a_repair_passes_over_the_backup_of_a_new_and_empty_hub() {
     let mut old = backed_up(TestHub::start_on(host(), &["hub"]));
     old.stop();
-    let host = Machine::new("new");
-    host.write_config(format!("[hub]\nbackups = '{}'\n", backups_of(&old).display()));
-    let mut new = TestHub::embedded(host);
+    let mut new = TestHub::embedded(Machine::new("new"));
+    new.host.write_config(format!("[hub]\nbackups = '{}'\n", backups_of(&old).display()));
+    new.restart();
     new.host.ok(&["backup", "now"]);
     new.stop();
     assert_contains(
