@@ -71,20 +71,26 @@ pub struct Family {
 
 impl Family {
     pub async fn around(connection: &mut PgConnection, sessions: &[i64]) -> sqlx::Result<Self> {
+        // One level at a time, since a recursive UNION sizes its hash table by an estimate that is millions too high.
         let members: Vec<Member> = sqlx::query_as(
-            "WITH RECURSIVE below (id) AS (
-                 SELECT unnest($1::bigint[]) UNION SELECT kin.id FROM below, LATERAL (
-                     SELECT id FROM sessions WHERE parent_id = below.id
-                     UNION ALL SELECT session_id FROM forks WHERE original_id = below.id OFFSET 0) kin
-             ), above (id) AS (
-                 SELECT id FROM below UNION SELECT kin.id FROM above, LATERAL (
-                     SELECT parent_id AS id FROM sessions WHERE id = above.id AND parent_id IS NOT NULL
-                     UNION ALL SELECT original_id FROM forks WHERE session_id = above.id OFFSET 0) kin)
+            "WITH RECURSIVE below (level, seen) AS (
+                 SELECT $1::bigint[], $1::bigint[] UNION ALL SELECT next, seen || next FROM below, LATERAL (SELECT ARRAY(
+                     SELECT kin.id FROM unnest(level) known, LATERAL (
+                         SELECT id FROM sessions WHERE parent_id = known
+                         UNION ALL SELECT session_id FROM forks WHERE original_id = known OFFSET 0) kin
+                     EXCEPT SELECT unnest(seen)) AS next OFFSET 0) step WHERE level <> '{}'
+             ), above (level, seen) AS (
+                 SELECT seen, seen FROM below WHERE level = '{}'
+                 UNION ALL SELECT next, seen || next FROM above, LATERAL (SELECT ARRAY(
+                     SELECT kin.id FROM unnest(level) known, LATERAL (
+                         SELECT parent_id AS id FROM sessions WHERE id = known AND parent_id IS NOT NULL
+                         UNION ALL SELECT original_id FROM forks WHERE session_id = known OFFSET 0) kin
+                     EXCEPT SELECT unnest(seen)) AS next OFFSET 0) step WHERE level <> '{}')
              SELECT id, place_id, coalesce(own_place, place_id) AS own_place, parent_id, has_transcript, stood_alone,
                     closed OR visited_off AS closed,
                     ARRAY(SELECT original_id FROM forks WHERE session_id = s.id AND last_place IS NULL) AS originals,
                     ARRAY(SELECT last_place FROM forks WHERE session_id = s.id AND last_place IS NOT NULL) AS last_places
-             FROM sessions s WHERE id = ANY (ARRAY(SELECT id FROM above))",
+             FROM sessions s WHERE id = ANY (ARRAY(SELECT unnest(seen) FROM above WHERE level = '{}'))",
         )
         .bind(sessions)
         .fetch_all(&mut *connection)
