@@ -32,7 +32,7 @@ pub fn check_counts(hub: &TestHub, token: &str, rows: usize) -> Result<(), Strin
 /// Each word finds the row that holds it, once, and no other.
 pub fn check_search(hub: &TestHub, token: &str, words: &[String]) -> Result<(), String> {
     for words in words.chunks(WORDS_PER_QUERY) {
-        let answer = get(hub, token, &format!("/search?limit=200&q={}", words.join("+")))?;
+        let answer = get(hub, token, &format!("/search?mode=keyword&limit=200&q={}", words.join("+")))?;
         let mut found = Vec::new();
         for hit in answer["hits"].as_array().unwrap() {
             let word = hit["snippet"].as_str().unwrap().split(' ').find(|word| word.starts_with(WORD_PREFIX));

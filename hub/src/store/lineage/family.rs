@@ -74,7 +74,8 @@ impl Family {
         // One level at a time, since a recursive UNION sizes its hash table by an estimate that is millions too high.
         let members: Vec<Member> = sqlx::query_as(
             "WITH RECURSIVE below (level, seen) AS (
-                 SELECT $1::bigint[], $1::bigint[] UNION ALL SELECT next, seen || next FROM below, LATERAL (SELECT ARRAY(
+                 SELECT $1::bigint[], $1::bigint[]
+                 UNION ALL SELECT next, seen || next FROM below, LATERAL (SELECT ARRAY(
                      SELECT kin.id FROM unnest(level) known, LATERAL (
                          SELECT id FROM sessions WHERE parent_id = known
                          UNION ALL SELECT session_id FROM forks WHERE original_id = known OFFSET 0) kin
