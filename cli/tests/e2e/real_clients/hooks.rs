@@ -101,8 +101,20 @@ fn an_api_error_pushes(lab: &mut Lab) {
     let hub = lab.start_hub();
     set_up_only(lab, "StopFailure");
     lab.model.on("pelican", [json!({"refuse": 400})]);
-    assert_eq!(lab.start_turn(&["pelican"]).wait().code, Some(1));
+    // With `--print` alone, Claude Code may exit before this hook has run.
+    let _session = open_claude_session(lab, "pelican");
     wait_for_row(lab, &hub, "pelican");
+}
+
+/// A session that stays open after its first turn, and its input.
+fn open_claude_session(lab: &Lab, prompt: &str) -> (Process, std::io::PipeWriter) {
+    let (reader, mut input) = std::io::pipe().unwrap();
+    let mut command =
+        lab.command(&["--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"]);
+    command.stdin(reader);
+    let claude = Process::start(command);
+    writeln!(input, "{}", json!({"type": "user", "message": {"role": "user", "content": prompt}})).unwrap();
+    (claude, input)
 }
 
 with_each!(an_interrupt_pushes: claude = Claude, codex = Codex);
@@ -118,12 +130,7 @@ fn an_interrupt_pushes(lab: &mut Lab) {
         return wait_for_row(lab, &hub, "pelican");
     }
     // A signal would end Claude Code, and not just its turn.
-    let (reader, mut input) = std::io::pipe().unwrap();
-    let mut command =
-        lab.command(&["--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"]);
-    command.stdin(reader);
-    let _claude = Process::start(command);
-    writeln!(input, "{}", json!({"type": "user", "message": {"role": "user", "content": "pelican"}})).unwrap();
+    let (_claude, mut input) = open_claude_session(lab, "pelican");
     wait_for_request();
     let interrupt = json!({"type": "control_request", "request_id": "1", "request": {"subtype": "interrupt"}});
     writeln!(input, "{interrupt}").unwrap();
