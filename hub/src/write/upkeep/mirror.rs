@@ -293,7 +293,9 @@ impl Mirror {
                 || lacks_places && table.name.ends_with("places")
             {
                 salvaged.take(&tuple);
-                damaged.extend((salvaged.seen.len() > before && table.holder != Holder::Hub).then_some(table.name));
+                // An older copy of the database may lack nothing but the latest audit entries. The backup keeps them.
+                let is_lost = salvaged.seen.len() > before && table.holder != Holder::Hub && table.name != "audit";
+                damaged.extend(is_lost.then_some(table.name));
             }
         }
         damaged.into_iter().for_each(|table| self.damage.note_part(table));
